@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+
+.PHONY: install demo test test-slow lint types constraints
+
+install: .venv/installed
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) -e '.[dev]'
+	touch $@
+
+demo: .venv/installed
+	$(BIN)/dgem-matrix demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n 2
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -m slow
+
+lint: types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PYTHONPATH=build/tree $(BIN)/lint-imports --no-cache
+
+# mypy and import-linter need the four folders laid out as the one package that they are installed as.
+types: .venv/installed-dev
+	mkdir -p build/tree/dgem_matrix
+	find build/tree -xtype l -delete
+	ln -sf $(abspath $(wildcard matrix/*) flows tasks deployments) build/tree/dgem_matrix/
+	$(BIN)/mypy
+
+constraints: .venv/installed-dev
+	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable --exclude pip --exclude setuptools > constraints.txt

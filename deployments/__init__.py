@@ -1,0 +1,1 @@
+"""Schedules, automations and work-pool settings."""

@@ -1,0 +1,1 @@
+"""A regression matrix for model endpoints."""

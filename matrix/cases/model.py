@@ -1,0 +1,45 @@
+"""The one shape of a case, whichever route asks it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+QuestionType = Literal["noul", "choice", "score"]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """`criteria` is as on the wire: true/false descriptions, a map of options in display order, or a list of levels."""
+
+    id: str
+    type: QuestionType
+    instructions: Any = None
+    criteria: Any = None
+    expected: str | None = None  # one of `labels`; None is asked but not scored
+    soft: Mapping[str, float] | None = None  # a gold distribution over `labels`
+    values: tuple[float, ...] | None = None  # what each level of a score is worth; by default its index
+    gold_value: float | None = None  # by default the value of the expected level
+    tolerance: float = 0.0  # a level this near the gold value is right
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """yes and no; the options; or the level indices, counted from 0."""
+        if self.type == "noul":
+            return ("yes", "no")
+        if self.type == "choice":
+            return tuple(self.criteria)
+        return tuple(str(level) for level in range(len(self.criteria)))
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    id: str
+    state: Any
+    questions: tuple[Question, ...]
+    subset: str | None = None
+    tier: str | None = None  # the item's difficulty in its source
+    block: str | None = None  # the part of a suite that is made of several
+    instructions: str | None = None  # context that all questions share
+    samples: int | str | None = None
+    images: tuple[Path, ...] = ()

@@ -1,0 +1,1 @@
+"""Matrix files: which suites a tier holds and how they are judged."""

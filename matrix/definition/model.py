@@ -1,0 +1,108 @@
+"""The shape of a matrix file."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from dgem_matrix import limits
+
+Tier = Literal["T0", "T1", "T2", "TC"]
+Kind = Literal["health", "contract", "dgem", "systemone", "latency", "adapter_probes", "kit_compat"]
+Permutation = Literal["none", "none2", "random", "reverse"]
+Rule = Literal["v2"]
+TIERS: tuple[Tier, ...] = get_args(Tier)
+
+# Names become parts of file names, joined by two underscores.
+NAME_PATTERN = r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$"
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
+Runs = Annotated[int, Field(ge=1, le=limits.RUNS)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Suite(Strict):
+    kind: Kind
+    description: str = ""
+    file: str | None = Field(None, description="A case file, relative to the matrix file")
+    cases: str | None = Field(None, description="A built-in case builder; by default the one named like the suite")
+    args: list[str] | None = Field(None, description="The dgem command that runs this suite when the binary is there")
+    via: Literal["adapter"] | None = Field(None, description="Split wide choices into brackets for a dgem server")
+    runs: Runs | dict[Tier, Runs] = Field(1, description="Repeats, in all tiers or by tier")
+    n: int | None = Field(None, description="Informative: the number of items")
+    permutes: list[Permutation] | None = Field(None, description="Ask once in each of these option orders")
+    frozen: bool = Field(False, description="A held-out set: only in tiers that need --confirm, shown by id only")
+    accuracy: bool = Field(False, description="Score each answer, and gate on the result")
+    subsets: str | None = Field(None, description="What a subset is, such as `language`; the report lists each")
+    subset_floor: bool = Field(False, description="Gate on every subset reaching multilingual_min_accuracy")
+
+    @property
+    def has_cases(self) -> bool:
+        return self.kind in ("dgem", "systemone")
+
+    def runs_in(self, tier: Tier) -> int:
+        if not self.has_cases:
+            return 1
+        return self.runs if isinstance(self.runs, int) else self.runs.get(tier, 1)
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.file and self.cases:
+            raise ValueError("give `file` or `cases`, not both")
+        if not self.has_cases and (self.file or self.accuracy or self.permutes):
+            raise ValueError(f"a suite of kind {self.kind} takes no `file`, `accuracy` or `permutes`")
+        return self
+
+
+class Thresholds(Strict):
+    agreement_margin_pp: float = Field(2.0, ge=0, le=100)
+    mcnemar_p: Share = 0.01
+    multilingual_min_accuracy: Share = 0.7
+    latency_p50_ratio_review: float = Field(1.1, ge=1)
+    latency_p50_ratio_fail: float = Field(1.25, ge=1)
+    throughput_ratio_min: Share = 0.9
+    order_net_flip_delta_review: Share = 0.05
+    reference_slack_items_frac: Share = 0.02
+
+
+class ReferenceRange(Strict):
+    accuracy: tuple[Share, Share]
+    runs: int | None = None
+    n: int | None = None
+    coverage: Share | None = None
+
+
+class ReferenceRanges(Strict):
+    image: str = ""
+    hardware: str = ""
+    runs: Any = None
+    note: str = ""
+    suites: dict[str, ReferenceRange] = {}
+
+
+class Matrix(Strict):
+    version: Name
+    description: str = ""
+    rule: Rule = "v2"
+    tiers: dict[Tier, Annotated[list[str], Field(min_length=1)]] = Field(min_length=1)
+    confirm_required: list[Tier] = ["T2"]
+    suites: dict[Name, Suite]
+    excluded: dict[str, str] | list[str] = {}
+    thresholds: Thresholds = Thresholds()
+    reference: ReferenceRanges = ReferenceRanges()
+    competitor_kinds: list[Kind] = ["systemone", "latency"]
+    tc_note: str = ""
+
+    @model_validator(mode="after")
+    def _tiers_name_suites(self) -> Self:
+        for tier, names in self.tiers.items():
+            for name in names:
+                if name not in self.suites:
+                    raise ValueError(f"tier {tier} lists {name!r}, which is not under `suites`")
+                if names.count(name) > 1:
+                    raise ValueError(f"tier {tier} lists {name!r} twice; use `runs` for repeats")
+                if self.suites[name].frozen and tier not in self.confirm_required:
+                    raise ValueError(f"tier {tier} lists the frozen suite {name!r} but is not in `confirm_required`")
+        return self

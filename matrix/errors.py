@@ -1,0 +1,21 @@
+"""Every exception that the project raises on purpose. Their text never holds an address or a token."""
+
+
+class MatrixError(Exception):
+    """Shown to the user as one message, with no traceback."""
+
+
+class InputError(MatrixError):
+    """A call or a file refused before any request: exit code 2."""
+
+
+class StoreError(MatrixError):
+    """A run directory that cannot be written, or is not as its manifest says."""
+
+
+class TargetStopped(MatrixError):
+    """A target that is dead or rejects our credentials, so that asking more would only waste time."""
+
+
+class AnswersMissing(MatrixError):
+    """Some requests of a step failed for a passing cause. Another attempt asks only those."""

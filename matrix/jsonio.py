@@ -1,0 +1,20 @@
+"""Strict JSON: key order kept, text not escaped, and null where a number is not finite."""
+
+import hashlib
+from typing import Any
+
+import pydantic_core
+
+Json = dict[str, Any]
+
+
+def encode(value: object, indent: int | None = None) -> bytes:
+    return pydantic_core.to_json(value, indent=indent, inf_nan_mode="null")
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def fingerprint(value: object) -> str:
+    return sha256(encode(value))[:16]

@@ -1,0 +1,13 @@
+"""Sizes past which input is refused. docs/limits.md lists them."""
+
+MIB = 1024 * 1024
+
+MATRIX_FILE_BYTES = 1 * MIB
+CASE_FILE_BYTES = 512 * MIB
+CASES_PER_SUITE = 1_000_000
+NESTING = 64
+YAML_ALIAS_GROWTH = 100
+RUNS = 100
+WORKERS = 512
+RESPONSE_BYTES = 16 * MIB
+ERROR_CHARS = 300

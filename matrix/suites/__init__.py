@@ -1,0 +1,1 @@
+"""Running suites against targets."""
