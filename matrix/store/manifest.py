@@ -24,6 +24,10 @@ class Step(NamedTuple):
     def name(self) -> str:
         return "__".join(filter(None, (self.suite, self.perm, self.target, f"r{self.run}")))
 
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {"suite": self.suite, "config": self.target, "run": self.run, "perm": self.perm}
+
 
 class Record(BaseModel):
     model_config = ConfigDict(extra="allow")

@@ -1,0 +1,29 @@
+"""Why a request got no answer."""
+
+from typing import Literal
+
+Refusal = Literal["na", "context", "capacity", "truncated", "error"]
+Status = int | str | None  # an HTTP status; None for a network error; or one of the three below
+
+NOT_SENT = "n/a"
+BAD_ANSWER = "bad_answer"
+TRUNCATED = "truncated"
+
+_CONTEXT = ("context length", "prompt is too long", "maximum model length", "context window", "too many tokens")
+_CAPACITY = ("at most", "unsupported", "canvas", "schema:")
+
+
+def classify(status: Status, error: str | None) -> Refusal:
+    """Markers go before the status, because older dgem servers report a prompt that is too long as 502."""
+    text = (error or "").lower()
+    if status == NOT_SENT:
+        return "na"
+    if status == TRUNCATED:
+        return "truncated"
+    if status in (None, BAD_ANSWER, 429):
+        return "error"  # a rate limit may well speak of "too many tokens" or "at most"
+    if any(marker in text for marker in _CONTEXT):
+        return "context"
+    if status in (413, 422) or any(marker in text for marker in _CAPACITY):
+        return "capacity"
+    return "error"
