@@ -72,13 +72,14 @@ def three_way(draw: Draw, turn: int) -> Draft:
     fact, filler = _scene(draw)
     own, other = fact.stated(draw)
     right = list(words["relations"])[turn % 3]
-    sentences = [other] if right == "not_stated" else [own, other][: draw.between(1, 2)]
+    # One sentence is left out whatever the answer, so that length tells nothing either.
+    sentences = [*filler, other] if right == "not_stated" else [*filler[:-1], own, other]
     claim = fact.say(draw, "claim", 0, 0 if right == "supported" else 1)
     names = draw.shuffled(name for name in words["relations"] if name != right)
     names.insert(turn // 3 % 3, right)
     criteria = {name: words["relations"][name] for name in names}
     question = Question("relation", "choice", draw.say(words["three_way_question"]), criteria, right)
-    return _state(draw, filler + sentences, claim), (question,)
+    return _state(draw, sentences, claim), (question,)
 
 
 MAKERS: dict[str, Maker] = {

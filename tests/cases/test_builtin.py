@@ -1,0 +1,112 @@
+"""The builtin suites as a whole: frozen, distinct, balanced, and free of shortcuts."""
+
+import hashlib
+import json
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from dataclasses import astuple
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dgem_matrix.cases.builtin import grounding, languages, mixed, multi, ratings, routing, rules
+from dgem_matrix.cases.builtin.registry import BUILDERS
+from dgem_matrix.definition.loader import load_matrix
+
+SUITES = {name: build() for name, build in BUILDERS.items()}
+FAMILIES = [name for name in SUITES if name not in ("builtin_mixed", "builtin_chat")]
+
+# Runs are compared case by case: a change here makes earlier runs of the matrix incomparable.
+DIGESTS = {
+    "builtin_spot": "23c370f945329754",
+    "builtin_mixed": "fd5e0b02654c1d4f",
+    "builtin_chat": "3b06c771865d8590",
+    "builtin_rules": "67307f1bbe06c489",
+    "builtin_routing": "d67224cb3a4e17da",
+    "builtin_grounding": "24b20dd0d2e66bc7",
+    "builtin_ratings": "73ad52c358f5212a",
+    "builtin_multi": "7ebbb31533c49712",
+    "builtin_languages": "e4f8011fb2f19f77",
+}
+
+
+def digest(cases):
+    rows = [
+        (case.id, case.subset, case.state, [astuple(question)[:5] for question in case.questions]) for case in cases
+    ]
+    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
+
+
+def test_the_cases_are_frozen():
+    assert {name: digest(cases) for name, cases in SUITES.items()} == DIGESTS
+
+
+def test_the_matrix_lists_every_suite_with_its_size():
+    matrix = load_matrix("builtin")
+    listed = {suite.cases: suite.n for name in matrix.tiers["T1"] if (suite := matrix.suites[name]).has_cases}
+    assert listed == {name: sum(len(case.questions) for case in cases) for name, cases in SUITES.items()}
+
+
+def test_no_id_or_state_occurs_twice():
+    cases = [case for suite in SUITES.values() for case in suite]
+    assert len({case.id for case in cases}) == len({json.dumps(case.state) for case in cases}) == len(cases)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_no_answer_or_position_is_favoured(name):
+    places = defaultdict(Counter)
+    for case in SUITES[name]:
+        for question in case.questions:
+            places[case.subset, question.id, len(question.labels)][question.labels.index(question.expected)] += 1
+    for (*group, width), counts in places.items():
+        allowed = 6 if name == "builtin_multi" else 1  # there, a record's third question is drawn at random
+        assert max(counts.values()) - min(counts[place] for place in range(width)) <= allowed, group
+
+
+@pytest.mark.parametrize("family", [rules, grounding])
+def test_word_counts_do_not_give_yes_or_no_away(family):
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.naive_bayes import BernoulliNB
+
+    cases = [case for case in family.build(1, 2000, "x") if case.questions[0].type == "noul"]
+    words = CountVectorizer().fit_transform(f"{case.state} {case.questions[0].instructions}" for case in cases)
+    answers = [case.questions[0].expected for case in cases]
+    assert BernoulliNB().fit(words[:800], answers[:800]).score(words[800:], answers[800:]) < 0.56
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 2**32))
+def test_any_seed_gives_well_formed_cases(seed):
+    for build in (
+        languages.build_spot,
+        *(f.build for f in (rules, routing, grounding, ratings, multi, languages, mixed)),
+    ):
+        cases = build(seed, 60, "x")
+        assert len(cases) == 60
+        for case in cases:
+            texts = [str(value) for value in case.state.values() if isinstance(value, str)]
+            for question in case.questions:
+                assert question.expected in question.labels
+                texts.append(question.instructions)
+            assert not set("[]{}|") & set("".join(texts))
+
+
+def test_routing_takes_a_number_of_options():
+    assert {len(case.questions[0].labels) for case in routing.build(1, 100, "x", options=8)} == {8}
+    with pytest.raises(ValueError, match="3 to 8 options"):
+        routing.build(1, 100, "x", options=9)
+
+
+def test_a_count_beyond_the_wording_is_refused():
+    with pytest.raises(ValueError, match="too small for 5000 distinct cases"):
+        languages.build_spot(1, 5000, "x")
+
+
+def test_building_imports_nothing_heavy():
+    code = (
+        "import sys; from dgem_matrix.cases.builtin.registry import BUILDERS; [b() for b in BUILDERS.values()];"
+        "print({'numpy', 'pydantic'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
