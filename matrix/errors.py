@@ -19,3 +19,7 @@ class TargetStopped(MatrixError):
 
 class AnswersMissing(MatrixError):
     """Some requests of a step failed for a passing cause. Another attempt asks only those."""
+
+
+class StepCrashed(MatrixError):
+    """An error that nobody foresaw, with its text redacted."""

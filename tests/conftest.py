@@ -1,6 +1,9 @@
 """Settings that keep every test on this machine, and the fixtures that many share."""
 
+import atexit
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -9,7 +12,12 @@ from hypothesis import settings
 for name in list(os.environ):
     if name.startswith(("PREFECT_", "MATRIX_", "GOOGLE_", "DGEM_")) and not name.startswith("DGEM_MATRIX_TEST_"):
         del os.environ[name]
+HOME = Path(tempfile.mkdtemp(prefix="dgem-matrix-tests-"))
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
 os.environ.update(
+    PREFECT_HOME=str(HOME / "prefect"),
+    PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL",
+    DGEM_MATRIX_CACHE=str(HOME / "cache"),
     DO_NOT_TRACK="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     HF_HUB_DISABLE_TELEMETRY="1",
@@ -20,6 +28,8 @@ os.environ.update(
     GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false",
     DGEM_MATRIX_BACKOFF="0.01",
 )
+
+pytest_plugins = ["tests.support.command"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

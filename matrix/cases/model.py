@@ -43,3 +43,10 @@ class Case:
     instructions: str | None = None  # context that all questions share
     samples: int | str | None = None
     images: tuple[Path, ...] = ()
+
+
+def yes_or_no(value: object) -> str:
+    text = str(value).strip().lower()
+    if text not in ("yes", "true", "1", "no", "false", "0"):
+        raise ValueError(f"{value!r} is neither yes nor no")
+    return "yes" if text in ("yes", "true", "1") else "no"

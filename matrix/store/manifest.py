@@ -93,7 +93,8 @@ class Header(Record):
 class Manifest(Record):
     run_id: str
     format: int = 0  # 0 is dgem's harness
-    key: str = ""  # random; scopes cache keys and salts digests
+    key: str = ""  # random, so that no cache entry serves another run
+    address_salt: str = ""
     created: str | None = None
     git_commit: str | None = ""
     notes: str | None = ""

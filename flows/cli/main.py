@@ -1,0 +1,50 @@
+"""The entry point: one module for each command, which imports what is heavy only when it runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from dgem_matrix.errors import InputError, MatrixError
+from dgem_matrix.events import printable
+
+COMMANDS = {
+    "run": ("run", "run a tier against targets and give a verdict"),
+    "report": ("report", "rebuild a run's reports from its receipts"),
+    "list": ("listing", "show a matrix's tiers and suites"),
+    "demo": ("demo", "judge two simulated candidates, with no network"),
+    "stand-in": ("standin", "serve a simulated dgem server"),
+}
+_MATRIX_HELP = "a published matrix (v1, v2, builtin) or your own JSON or YAML file"
+
+
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dgem-matrix", description="Says whether a change to a model endpoint made its answers worse."
+    )
+    parser.add_argument("--matrix", help=_MATRIX_HELP)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, (module, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in argv:  # importing every command would slow each one's start
+            implementation = import_module(f"dgem_matrix.flows.cli.{module}")
+            command.add_argument("--matrix", default=argparse.SUPPRESS, help=_MATRIX_HELP)
+            implementation.add_arguments(command)
+            command.set_defaults(execute=implementation.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = _parser(argv)
+    args, unknown = parser.parse_known_args(argv)
+    if unknown:  # argparse would repeat them all, and one may be an address or a key
+        flags = [word.partition("=")[0] for word in unknown if word.startswith("-")]
+        parser.error(f"unknown flag {flags[0]}" if flags else "too many arguments; each target needs its own --target")
+    try:
+        return int(args.execute(args))
+    except MatrixError as error:
+        print("dgem-matrix:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,77 @@
+"""dgem-matrix run"""
+
+import argparse
+import sys
+from collections import Counter
+
+from pydantic import ValidationError
+
+from dgem_matrix import events, inputs
+from dgem_matrix.client.target import parse_target, targets_from_environment
+from dgem_matrix.errors import InputError
+from dgem_matrix.flows.cli import verdicts
+from dgem_matrix.suites.plan import Plan, make_plan
+from dgem_matrix.suites.settings import RunSettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--tier", required=True, help="T0, T1, T2 or TC")
+    add("--target", action="append", metavar="NAME=URL", help="repeatable; by default MATRIX_TARGETS")
+    add("--baseline", metavar="NAME", help="the target that the others are compared with")
+    add("--label", help="the run id is <date>-<label>; by default the tier")
+    add("--out-dir", metavar="DIR", help="the run directory; by default benchmarks/runs/<run id>")
+    add("--only", nargs="*", action="extend", metavar="SUITE", help="run just these suites; the run is marked partial")
+    add("--skip", nargs="*", action="extend", metavar="SUITE", help="leave these out; the run is marked partial")
+    add("--workers", metavar="N", help="twice this many requests are in flight on a server (default 4)")
+    add("--latency-n", metavar="N", help="timed requests for each latency mode (default 100)")
+    add("--timeout", metavar="SECONDS", help="for one request (default 300)")
+    add("--health-wait", metavar="SECONDS", help="for a server that is still loading (default 600)")
+    add("--data-dir", metavar="DIR", help="local copies of datasets; by default DGEM_MATRIX_DATA")
+    add("--confirm", action="store_true", help="needed for T2")
+    add("--resume", action="store_true", help="go on with an interrupted run")
+    add("--fail-fast", action="store_true", help="stop at the first step that fails, with no report")
+    add("--log-json", action="store_true", help="print events as JSON lines on stdout")
+    add("--note", metavar="TEXT", help="stored in the manifest")
+    add("--plan", action="store_true", help="print what would run, and send nothing")
+    verdicts.add_fail_on(parser)
+
+
+def _settings(args: argparse.Namespace) -> RunSettings:
+    given = {
+        name: value for name, value in vars(args).items() if name in RunSettings.model_fields and value is not None
+    }
+    try:
+        return RunSettings.model_validate(given | {"confirm": args.confirm or args.plan})
+    except ValidationError as error:
+        flag, _, cause = inputs.explain(error, RunSettings)[1].partition(":")
+        raise InputError(f"--{flag.replace('_', '-')}:{cause}") from None
+
+
+def _print_plan(plan: Plan) -> None:
+    print(f"matrix {plan.matrix.version}, tier {plan.tier}")
+    for name, target in plan.targets.items():
+        role = "baseline" if name == plan.settings.baseline else "candidate"
+        print(f"\n{name} ({target.kind}, {role})")
+        runs = Counter(step.suite for step in plan.steps if step.target == name)
+        for suite, cases in plan.cases.items():
+            size = f", {len(cases)} cases" if plan.matrix.suites[suite].has_cases else ""
+            print(f"  {suite}: {plan.not_applicable(target).get(suite) or f'{runs[suite]} run(s){size}'}")
+
+
+def execute(args: argparse.Namespace) -> int:
+    settings = _settings(args)
+    targets = [parse_target(text) for text in args.target] if args.target else targets_from_environment()
+    plan = make_plan(settings, targets)
+    for name in (*settings.only, *settings.skip):
+        if name not in plan.matrix.suites:
+            print(f"ignored: no suite is named {name!r}{inputs.suggest(name, plan.matrix.suites)}", file=sys.stderr)
+    if args.plan:
+        _print_plan(plan)
+        return 0
+
+    from dgem_matrix.flows.runner import run_plan
+
+    outcome = run_plan(plan, [events.json_line if settings.log_json else events.plain_line])
+    verdicts.show(outcome.directory, outcome.summary)
+    return verdicts.exit_code(outcome.overall, args.fail_on)

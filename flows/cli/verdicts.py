@@ -1,0 +1,30 @@
+"""How commands end: the verdict lines and the exit code."""
+
+import argparse
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from dgem_matrix.events import printable
+from dgem_matrix.jsonio import Json
+
+
+def add_fail_on(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fail-on", choices=["fail", "review"], type=str.lower, default="fail", help="the mildest verdict that exits 1"
+    )
+
+
+def exit_code(overall: Mapping[str, str], fail_on: str) -> int:
+    return int(any(verdict in ("FAIL", fail_on.upper()) for verdict in overall.values()))
+
+
+def show(directory: Path, summary: Json) -> None:
+    """The last lines are the report's path and one verdict a candidate, as scripts around dgem's harness expect."""
+    lines = [
+        f"{gate['verdict']:6} {gate['target']} {gate['gate']}: {gate['detail']}"
+        for gate in summary["gates"]
+        if gate["verdict"] in ("FAIL", "REVIEW")
+    ]
+    lines += [str(directory / "report.md"), *(f"  {name}: {verdict}" for name, verdict in summary["overall"].items())]
+    print("\n".join(map(printable, lines)), file=sys.stderr)

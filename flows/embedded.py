@@ -1,0 +1,155 @@
+"""A private Prefect server for one command. Everything that touches Prefect's internals is here.
+
+Prefect's own temporary server takes twice as long to start, drops most task runs at exit and outlives a killed parent.
+This one is a child process on the usual database, so `prefect server start` shows its history later.
+"""
+
+import gc
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from dgem_matrix.errors import MatrixError
+
+NO_TELEMETRY = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_SERVER_SETTINGS = {
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "100",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.2",
+}
+_PATIENCE = 15.0
+
+
+def configure() -> None:
+    """Call before Prefect is imported: it reads its settings once."""
+    os.environ.update(NO_TELEMETRY)
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # the server still gets every line
+    Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser().mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Collecting garbage during Prefect's imports finds none, and takes a third of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.password = f"dgem-matrix:{secrets.token_hex(16)}"  # other users of this machine can reach the port
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        with socket.create_server(("127.0.0.1", 0)) as listener:  # early requests wait in its backlog
+            self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
+                pass_fds=[listener.fileno()],
+                stdin=subprocess.PIPE,  # closes when this process ends, however it ends
+                stdout=self._log,
+                stderr=self._log,
+                env=os.environ | _SERVER_SETTINGS | {"PREFECT_SERVER_API_AUTH_STRING": self.password},
+                start_new_session=True,  # Ctrl-C must leave it up to record the interruption
+            )
+
+    def last_words(self) -> str:
+        self._log.seek(0)
+        return "".join(self._log.read().decode(errors="replace").strip().splitlines()[-1:])
+
+    def stop(self) -> None:
+        with self._log:
+            self._process.communicate()
+
+
+def _flush() -> None:
+    from prefect.client.orchestration import get_client
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    from dgem_matrix.tasks.common import ended_task_runs
+
+    EventsWorker.drain_all(timeout=_PATIENCE)
+    APILogWorker.drain_all(timeout=_PATIENCE)
+    ids = [str(id) for id in ended_task_runs]
+    ended_task_runs.clear()
+    query = {"task_runs": {"id": {"any_": ids}, "state": {"type": {"any_": ["COMPLETED", "FAILED"]}}}}
+    deadline = time.monotonic() + _PATIENCE
+    with suppress(Exception), get_client(sync_client=True) as client:  # history is not worth the verdict
+        while ids and time.monotonic() < deadline:
+            if client.request("POST", "/task_runs/count", json=query).json() >= len(ids):
+                break
+            time.sleep(0.05)
+
+
+def _require(child: _Child | None) -> None:
+    from prefect.client.orchestration import get_client
+    from prefect.settings import temporary_settings
+
+    with temporary_settings({"client.max_retries": 1}), get_client(sync_client=True) as client:
+        error = client.api_healthcheck()
+    if error and child:
+        raise MatrixError(f"the embedded Prefect server did not start: {child.last_words()}")
+    if error:
+        raise MatrixError(f"the Prefect server in PREFECT_API_URL does not answer ({type(error).__name__})")
+
+
+@contextmanager
+def prefect_server() -> Iterator[None]:
+    """The server that the environment or Prefect's profile names; without one, an embedded server."""
+    configure()
+    with ExitStack() as stack:
+        # Started before the profile is known, so that it boots while this process imports.
+        child = None if os.environ.get("PREFECT_API_URL") else _Child()
+        if child:
+            stack.callback(child.stop)
+        with _importing():
+            from prefect import settings
+
+            import dgem_matrix.flows.tiers  # noqa: F401
+
+        if child and settings.get_current_settings().api.url:
+            child = None
+        if child:
+            stack.enter_context(settings.temporary_settings({"api.url": child.url, "api.auth_string": child.password}))
+        _require(child)
+        if child:
+            stack.callback(_flush)
+        yield
+
+
+def _serve(descriptor: int) -> None:
+    with _importing():
+        import uvicorn
+        from filelock import FileLock
+        from prefect.server.api.server import create_app
+        from prefect.settings import get_current_settings
+
+        app = create_app(ephemeral=True, final=True)
+
+    def end_with_parent() -> None:
+        sys.stdin.buffer.read()
+        os._exit(0)  # all that matters is committed by now, and an orderly shutdown takes over a second
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            # A migration that is run twice at once, or cut short, would damage the database.
+            with FileLock(get_current_settings().home / "dgem-matrix-start.lock"):
+                await super().startup(sockets)
+            threading.Thread(target=end_with_parent, daemon=True).start()
+
+    Server(uvicorn.Config(app, log_level="error", lifespan="on")).run([socket.socket(fileno=descriptor)])
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]))

@@ -1,0 +1,50 @@
+"""The order in which a run's steps go."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable
+from typing import Any
+
+from dgem_matrix.errors import MatrixError, StoreError
+from dgem_matrix.store.manifest import Step
+from dgem_matrix.suites.session import Session
+from dgem_matrix.tasks.steps import RETRY_WAITS, check_health, run_step
+
+
+async def _together(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """The first error ends them all."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(job)
+    except ExceptionGroup as errors:
+        first: Exception = errors
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        raise first from None
+
+
+async def ask_targets(session: Session) -> None:
+    """Health, then every target's steps at the same time, then latency with nothing else going on."""
+    plan = session.plan
+    step_task = run_step.with_options(retry_delay_seconds=[wait * plan.policy.backoff for wait in RETRY_WAITS])
+
+    async def run(step: Step) -> None:
+        try:
+            await step_task(*step)
+        except MatrixError as error:
+            session.record_failure(step, error)
+            if plan.settings.fail_fast or isinstance(error, StoreError):  # answers that cannot be kept are wasted
+                raise
+        finally:
+            session.winding_down[step].set()
+
+    async def lane(target: str) -> None:
+        async with asyncio.TaskGroup() as group:
+            for step in plan.steps:
+                if step.target == target and plan.kind(step) not in ("health", "latency"):
+                    group.create_task(run(step))
+                    await session.winding_down[step].wait()
+
+    await _together(check_health(target) for target in plan.targets)
+    await _together(lane(target) for target in plan.targets)
+    await _together(run(step) for step in plan.steps if plan.kind(step) == "latency")

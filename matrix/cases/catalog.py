@@ -1,0 +1,53 @@
+"""From a suite in a matrix file to its cases."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from dgem_matrix import inputs
+from dgem_matrix.cases import calibration, jevbench, massive, ticket
+from dgem_matrix.cases.builtin.registry import BUILDERS as GENERATED
+from dgem_matrix.cases.files import read_cases
+from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.sources import Sources
+from dgem_matrix.definition.loader import load_matrix, matrix_path
+from dgem_matrix.definition.model import Suite
+from dgem_matrix.errors import InputError
+
+BUILDERS: dict[str, Callable[[Sources], list[Case]]] = {
+    "calibration": calibration.calibration,
+    "jev_longest": jevbench.jev_longest,
+    "jev_systemone": jevbench.jev_systemone,
+    "massive_spot": massive.massive_spot,
+}
+
+
+def build_cases(name: str, suite: Suite, matrix_file: Path, sources: Sources) -> list[Case]:
+    builder = suite.cases or name
+    if not suite.has_cases and not suite.cases:
+        return []
+    if suite.file:
+        cases = read_cases(matrix_file.parent / Path(suite.file).expanduser())
+    elif builder in GENERATED:
+        cases = GENERATED[builder]()
+    elif builder in BUILDERS:
+        cases = BUILDERS[builder](sources)
+    else:
+        hint = inputs.suggest(builder, [*BUILDERS, *GENERATED])
+        raise InputError(f"{matrix_file}: suite {name} needs a `file`; there are no built-in cases {builder!r}{hint}")
+    if not cases:
+        raise InputError(f"{suite.file or builder}: suite {name} has no cases")
+    return cases
+
+
+def known_cases(matrix_name: str) -> Iterator[tuple[str, Sequence[Case], float | None]]:
+    """For the stand-in: each suite whose data is at hand, its cases, and the accuracy published for it."""
+    matrix = load_matrix(matrix_name)
+    yield "contract", ticket.multilingual(), 1.0
+    for name, suite in matrix.suites.items():
+        reference = matrix.reference.suites.get(name)
+        accuracy = (reference.accuracy[0] + 3 * reference.accuracy[1]) / 4 if reference else None
+        # A public dataset may not be here; a fault in the user's own file is worth hearing of.
+        with suppress(*([] if suite.file else [InputError])):
+            if suite.has_cases:
+                yield name, build_cases(name, suite, matrix_path(matrix_name), Sources()), accuracy

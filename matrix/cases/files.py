@@ -1,0 +1,110 @@
+"""A user's own file of decision cases."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from dgem_matrix import inputs, limits
+from dgem_matrix.cases.model import Case, Question, QuestionType, yes_or_no
+from dgem_matrix.definition.model import Strict
+from dgem_matrix.errors import InputError
+
+
+class QuestionEntry(Strict):
+    type: Annotated[QuestionType, BeforeValidator(lambda name: "noul" if name == "boolean" else name)]
+    instructions: Any = None
+    criteria: Any = Field(None, description="noul: true and false; choice: the options; score: levels, lowest first")
+
+    @model_validator(mode="after")
+    def _criteria_fit_the_type(self) -> Self:
+        criteria = self.criteria
+        if self.type == "noul":
+            if criteria is not None and not (isinstance(criteria, dict) and set(criteria) <= {"true", "false"}):
+                raise ValueError("the criteria of a noul are an object with the keys `true` and `false`")
+        elif not isinstance(criteria, list | dict if self.type == "choice" else list) or len(criteria) < 2:
+            raise ValueError(f"a {self.type} needs two or more {'options' if self.type == 'choice' else 'levels'}")
+        elif len({str(label) for label in criteria}) < len(criteria):
+            raise ValueError("the criteria hold the same entry twice")
+        return self
+
+    def question(self, id: str, expected: Any) -> Question:
+        criteria = self.criteria
+        if self.type == "choice" and isinstance(criteria, list):
+            criteria = dict.fromkeys(map(str, criteria))
+        try:
+            gold = None if expected is None else _gold(self.type, criteria, expected)
+        except ValueError as error:
+            raise ValueError(f"expected.{id}: {error}") from None
+        return Question(id, self.type, self.instructions, criteria, gold)
+
+
+def _gold(type: QuestionType, criteria: Any, expected: Any) -> str:
+    if type == "noul":
+        return yes_or_no(expected)
+    text = str(expected)
+    if type == "choice" and text in criteria:
+        return text
+    names = [str(label) for label in criteria]
+    matches = [index for index, name in enumerate(names) if name.strip().casefold() == text.strip().casefold()]
+    if type == "score" and text.isdecimal() and int(text) < len(names):
+        if matches and matches != [int(text)] and not isinstance(expected, str):
+            raise ValueError(f'{text} is both a level and the index of another; write "{names[matches[0]]}" as text')
+        matches = matches or [int(text)]
+    if len(matches) != 1:
+        raise ValueError(f"{expected!r} is not one of the criteria{inputs.suggest(text, names)}")
+    return names[matches[0]] if type == "choice" else str(matches[0])
+
+
+class CaseEntry(Strict):
+    id: str = Field(min_length=1, max_length=256)
+    subset: str | None = None
+    tier: str | None = None
+    state: Any = Field(description="What the model reads: text or any JSON")
+    questions: dict[str, QuestionEntry] = Field(min_length=1)
+    expected: dict[str, Any] = Field(min_length=1, description="Question id to its right answer")
+
+    @field_validator("state")
+    @classmethod
+    def _not_null(cls, state: Any) -> Any:
+        if state is None:
+            raise ValueError("cannot be null")
+        return state
+
+    def case(self) -> Case:
+        for id in self.questions:
+            if not id or id != id.strip() or ":" in id or "\n" in id:
+                raise ValueError(f"the question id {id!r} is empty or holds a colon, a newline or outer spaces")
+        for id, answer in self.expected.items():
+            if id not in self.questions:
+                raise ValueError(f"expected.{id}: no such question{inputs.suggest(id, self.questions)}")
+            if answer is None:
+                raise ValueError(f"expected.{id}: cannot be null")
+        questions = tuple(entry.question(id, self.expected.get(id)) for id, entry in self.questions.items())
+        return Case(self.id, self.state, questions, self.subset, self.tier)
+
+
+def _records(path: Path) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(inputs.read_text(path, limits.CASE_FILE_BYTES).split("\n"), 1):
+        if line.strip():
+            yield number, inputs.parse_json(line, path, number)
+
+
+def read_cases(path: Path) -> list[Case]:
+    cases: list[Case] = []
+    lines: dict[str, int] = {}
+    for line, record in _records(path):
+        try:
+            case = CaseEntry.model_validate(record).case()
+        except ValidationError as error:
+            raise InputError(f"{path}:{line}: {inputs.explain(error, CaseEntry)[1]}") from None
+        except ValueError as error:
+            raise InputError(f"{path}:{line}: {error}") from None
+        if case.id in lines:
+            raise InputError(f"{path}:{line}: the id {case.id!r} is already used on line {lines[case.id]}")
+        if len(cases) == limits.CASES_PER_SUITE:
+            raise InputError(f"{path}:{line}: more than the limit of {limits.CASES_PER_SUITE:,} cases")
+        lines[case.id] = line
+        cases.append(case)
+    return cases

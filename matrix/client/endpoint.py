@@ -1,0 +1,102 @@
+"""A target being asked: places in flight, retries, and stopping when it is no use to go on."""
+
+import asyncio
+import time
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
+
+from dgem_matrix import jsonio
+from dgem_matrix.client.credentials import credential_headers, hide
+from dgem_matrix.client.reply import Reply
+from dgem_matrix.client.retry import RetryPolicy, is_passing, retry_after
+from dgem_matrix.client.target import Target
+from dgem_matrix.client.transport import Transport
+from dgem_matrix.errors import TargetStopped
+from dgem_matrix.redact import Redactor
+
+GIVE_UPS_BEFORE_STOP = 8  # different requests that used up their retries, with no answer in between
+
+
+@dataclass
+class Server:
+    """What targets with the same base URL share."""
+
+    width: int
+    places: asyncio.Semaphore = field(init=False)
+    quiet_until: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.places = asyncio.Semaphore(self.width)
+
+
+class Endpoint:
+    def __init__(self, target: Target, server: Server, redactor: Redactor, policy: RetryPolicy, timeout: float) -> None:
+        hide(target, redactor)
+        self.target = target
+        self.server = server
+        self.redactor = redactor
+        self.policy = policy
+        self.stopped: str | None = None
+        self._timeout = timeout
+        self._headers = credential_headers(target)
+        self._transport = Transport(target.base, redactor)
+        self._given_up: set[int] = set()
+        self._in_a_row = 0
+        self._stop = asyncio.Event()
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    def stop(self, cause: str) -> None:
+        self.stopped = self.stopped or f"target stopped: {cause}"
+        self._stop.set()
+
+    def raise_if_stopped(self) -> None:
+        if self.stopped:
+            raise TargetStopped(self.stopped)
+
+    async def attempt(self, path: str, body: object = None, timeout: float | None = None) -> Reply:
+        """One request, at once: no place is waited for and nothing is retried."""
+        content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
+        return await self._transport.send(path, content, self._headers, min(timeout or self._timeout, self._timeout))
+
+    async def request(self, path: str, body: object = None, timeout: float | None = None, queue: bool = True) -> Reply:
+        """Retries what may pass. `queue=False` goes past the limit on requests in flight."""
+        content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
+        place: AbstractAsyncContextManager[None] = self.server.places if queue else nullcontext()
+        retries = 0
+        while True:
+            async with place:
+                while not self.stopped and (quiet := self.server.quiet_until - time.monotonic()) > 0:
+                    await self._sleep(quiet)
+                self.raise_if_stopped()
+                reply = await self.attempt(path, content, timeout)
+            wait = self.policy.wait(reply, retries)
+            if wait is None:
+                self.observe(reply, hash(content))
+                return reply
+            self.server.quiet_until = max(self.server.quiet_until, time.monotonic() + retry_after(reply))
+            await self._sleep(wait)
+            retries += 1
+
+    def observe(self, reply: Reply, request: int) -> None:
+        """Takes a request's last reply. The same few cases failing again and again do not make a target dead."""
+        if reply.status == 401:
+            self.stop(f"HTTP 401: {reply.error}; check DGEM_MATRIX_TOKEN or #key_env")
+            self.raise_if_stopped()
+        if not is_passing(reply) and reply.status not in (403, 404, 405):
+            self._in_a_row = 0
+            return
+        self._in_a_row += request not in self._given_up
+        self._given_up.add(request)
+        if self._in_a_row >= GIVE_UPS_BEFORE_STOP:
+            self.stop(f"{self._in_a_row} requests in a row failed, the last with {describe(reply)}")
+            self.raise_if_stopped()
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stop.wait(), seconds)
+
+
+def describe(reply: Reply) -> str:
+    return f"HTTP {reply.status}: {reply.error}" if reply.status else str(reply.error)

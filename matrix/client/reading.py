@@ -1,0 +1,78 @@
+"""A server's answers to one case, checked and put in one form whichever route gave them."""
+
+import math
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dgem_matrix.cases.model import Case
+from dgem_matrix.client.reply import Reply
+from dgem_matrix.client.retry import is_passing
+from dgem_matrix.refusals import Status
+
+# The probability of each label, or the label alone. It holds only labels of the case, so it needs no redaction.
+Answer = dict[str, float] | str
+
+
+@dataclass(slots=True)
+class Reading:
+    status: Status
+    answers: dict[str, Answer] = field(default_factory=dict)  # a question that is not here got no usable answer
+    wall_ms: float | None = None
+    server_ms: float | None = None
+    error: str | None = None
+    passing: bool = False  # the failure may not happen again
+
+
+Ask = Callable[[Case], Awaitable[Reading]]
+
+
+def failed(reply: Reply) -> Reading:
+    status = None if reply.status == 200 else reply.status  # 200 means an answer to every reader of receipts
+    return Reading(status, wall_ms=reply.wall_ms, error=reply.error, passing=is_passing(reply))
+
+
+def dig(value: Any, *keys: str | int) -> Any:
+    """The value at a path in JSON that may have any shape; None if it is not there."""
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
+def number(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and abs(value) < 1e300 else None
+
+
+def server_ms(body: Any) -> float | None:
+    return number(dig(body, "diagnostics", "timing", "total_ms")) or number(dig(body, "latency_ms"))
+
+
+def read_noul(answer: Any) -> Answer | None:
+    for value in (dig(answer, "noul"), dig(answer, "probabilities", "true"), dig(answer, "probabilities", "yes")):
+        if (yes := number(value)) is not None:
+            yes = min(max(yes, 0.0), 1.0)
+            return {"yes": yes, "no": 1 - yes}
+    label = dig(answer, "label")
+    return str(label) if label in ("yes", "no") else None
+
+
+def read_distribution(answer: Any, labels: Mapping[str, str]) -> Answer | None:
+    """`labels` maps the server's keys to ours. Missing ones count 0 and unknown ones are ignored."""
+    given = dig(answer, "probabilities")
+    if isinstance(given, dict):
+        weights = {label: number(given.get(key) or 0) for key, label in labels.items()}
+        usable = {label: weight for label, weight in weights.items() if weight is not None and weight >= 0}
+        if len(usable) < len(weights):
+            return None
+        if (total := math.fsum(usable.values())) > 0:
+            return {label: weight / total for label, weight in usable.items()}
+    chosen = dig(answer, "choice") or dig(answer, "level")
+    return labels.get(chosen) if isinstance(chosen, str) else None
+
+
+def top_label(answer: Answer, labels: tuple[str, ...]) -> str:
+    """Ties go to the earliest of `labels`."""
+    return answer if isinstance(answer, str) else max(labels, key=lambda label: answer.get(label, 0.0))

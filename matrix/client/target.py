@@ -1,0 +1,101 @@
+"""Targets, written `name=URL[#k=v&k=v]`. No message here repeats a URL."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from pydantic import Field, ValidationError
+
+from dgem_matrix import inputs
+from dgem_matrix.definition.model import NAME_PATTERN, Strict
+from dgem_matrix.errors import InputError
+
+DGEM_MAX_OPTIONS = 26
+DEFAULT_MAX_OPTIONS = 255
+
+
+class Options(Strict):
+    protocol: Literal["dgem", "systemone"] = "dgem"
+    layout: Literal["document_first", "schema_first"] | None = None
+    isolate: Literal["auto", "noul", "none", "all"] | None = None
+    model: str | None = Field(None, min_length=1)
+    max_options: int | None = Field(None, ge=2)
+    key_env: str | None = None
+    images: bool = True  # off for a server that runs without its vision tower
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    base: str = field(repr=False)
+    options: Options = field(default_factory=Options)
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base).hostname or ""
+
+    @property
+    def kind(self) -> Literal["vertex", "cloudrun", "self-hosted"]:
+        if re.fullmatch(r".+\.prediction\.vertexai\.goog|([a-z0-9-]+-)?aiplatform\.googleapis\.com", self.host):
+            return "vertex"
+        return "cloudrun" if self.host.endswith(".run.app") else "self-hosted"
+
+    @property
+    def placeholder(self) -> str:
+        return f"<{self.kind}:{self.name}>"
+
+    @property
+    def is_dgem(self) -> bool:
+        return self.options.protocol == "dgem"
+
+    @property
+    def max_options(self) -> int:
+        return self.options.max_options or (DGEM_MAX_OPTIONS if self.is_dgem else DEFAULT_MAX_OPTIONS)
+
+    @property
+    def request_options(self) -> dict[str, str]:
+        return self.options.model_dump(include={"layout", "isolate"}, exclude_none=True)
+
+
+def _base(url: str, name: str) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = (
+            parts.scheme in ("http", "https") and parts.hostname and parts.hostname.encode("idna") and parts.port != 0
+        )
+    except ValueError:
+        valid = False
+    if not valid or not url.isprintable() or re.search(r'[\s<>"\\^`{|}]', url):
+        raise InputError(f"target {name}: the URL should look like http://HOST:PORT or https://HOST/PATH")
+    if "@" in parts.netloc or "?" in url:
+        raise InputError(f"target {name}: the URL takes no password or query; name a key with #key_env=VARIABLE")
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/v1')}"
+
+
+def _options(fragment: str, name: str) -> Options:
+    values: dict[str, str] = {}
+    for pair in filter(None, fragment.split("&")):
+        key, equals, value = pair.partition("=")
+        if not equals or key in values:
+            raise InputError(f"target {name}: options follow `#` as key=value, joined by `&`, each once")
+        values[key] = unquote(value)
+    try:
+        return Options.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"target {name}: option {inputs.explain(error, Options)[1]}") from None
+
+
+def parse_target(text: str) -> Target:
+    name, equals, rest = (part.strip() for part in text.partition("="))
+    if not equals or "://" in name:
+        raise InputError("a target is written name=URL, such as prod=http://localhost:8080")
+    if not re.fullmatch(NAME_PATTERN, name) or len(name) > 64:
+        raise InputError("a target's name takes up to 64 letters and digits, joined by single `.`, `_` or `-`")
+    url, _, fragment = rest.partition("#")
+    return Target(name, _base(url, name), _options(fragment, name))
+
+
+def targets_from_environment() -> list[Target]:
+    return [parse_target(text) for text in os.environ.get("MATRIX_TARGETS", "").split(",") if text.strip()]

@@ -1,0 +1,156 @@
+"""Starting a run directory, or taking up one that was interrupted."""
+
+import hashlib
+import secrets
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dgem_matrix import jsonio
+from dgem_matrix.client.target import Target
+from dgem_matrix.errors import InputError, StoreError
+from dgem_matrix.store import journal
+from dgem_matrix.store.directory import MANIFEST, RunDirectory
+from dgem_matrix.store.manifest import DataFile, Header, Manifest, StepRecord, TargetEntry, now
+from dgem_matrix.suites.plan import Plan
+
+RUNS = Path("benchmarks/runs")
+
+
+def _run_id(plan: Plan) -> str:
+    return f"{datetime.now(UTC):%Y%m%d}-{plan.label}"
+
+
+def run_path(plan: Plan) -> Path:
+    """The directory that this run writes. Resuming finds the latest one with its label, whatever the date."""
+    path = plan.settings.out_dir or RUNS / _run_id(plan)
+    if plan.settings.resume and not plan.settings.out_dir:
+        started = [file.parent for file in sorted(RUNS.glob(f"{'[0-9]' * 8}-{plan.label}/{MANIFEST}"))]
+        # Yesterday's finished run is not today's: resuming it would give an old verdict as a new one.
+        if started and not _is_complete(RunDirectory.open(started[-1]).manifest):
+            path = started[-1]
+    if (path / MANIFEST).exists() and not plan.settings.resume:
+        raise InputError(f"{path} already holds a run: add --resume to go on with it, or give another --label")
+    return path
+
+
+def _is_complete(manifest: Manifest) -> bool:
+    return bool(manifest.matrix.finished) and not manifest.failures
+
+
+def _git_commit() -> str:
+    try:
+        return subprocess.run(["git", "rev-parse", "--verify", "HEAD"], capture_output=True, text=True).stdout.strip()
+    except OSError:
+        return ""
+
+
+def _target_entry(plan: Plan, target: Target, salt: str) -> TargetEntry:
+    return TargetEntry(
+        name=target.name,
+        kind=target.kind,
+        protocol=target.options.protocol,
+        options=target.options.model_dump(exclude_defaults=True, exclude={"key_env"}),
+        model=target.options.model,
+        address_digest=hashlib.scrypt(target.base.encode(), salt=salt.encode(), n=2**13, r=8, p=1, dklen=8).hex(),
+        not_applicable=plan.not_applicable(target),
+    )
+
+
+def _header(plan: Plan, salt: str) -> Header:
+    timed = any(plan.kind(step) == "latency" for step in plan.steps)
+    return Header(
+        matrix_version=plan.matrix.version,
+        tier=plan.tier,
+        suites=list(plan.cases),
+        baseline=plan.settings.baseline,
+        targets=[_target_entry(plan, target, salt) for target in plan.targets.values()],
+        started=now(),
+        left_out=plan.left_out,
+        plan=[StepRecord(**step.fields) for step in plan.steps],
+        case_digests={name: jsonio.fingerprint(cases) for name, cases in plan.cases.items() if cases},
+        data={name: DataFile(**file) for name, file in plan.sources.used.items()},
+        settings={"latency_n": plan.settings.latency_n} if timed else {},
+    )
+
+
+def _differences(directory: RunDirectory, plan: Plan) -> Iterator[str]:
+    old, new = directory.manifest.matrix, _header(plan, directory.manifest.address_salt)
+    if old.plan is None:
+        yield "it was started by dgem's harness, which records too little to check"
+        return
+    for name in ("matrix_version", "tier", "suites", "baseline", "settings"):
+        if getattr(old, name) != getattr(new, name):
+            yield f"{name.replace('_', ' ')} was {getattr(old, name)} and is now {getattr(new, name)}"
+    if old.matrix_version == new.matrix_version and directory.matrix() != plan.matrix:
+        yield "the matrix file changed"
+    for suite, digest in new.case_digests.items():
+        if old.case_digests.get(suite, digest) != digest:
+            yield f"the cases of {suite} changed"
+    before = {target.name: target for target in old.targets}
+    if set(before) != set(plan.targets):
+        yield f"the targets were {', '.join(before)}"
+        return
+    for target in new.targets:
+        if target.address_digest != before[target.name].address_digest:
+            yield f"the URL of {target.name} changed"
+        if target.options != before[target.name].options:
+            yield f"the options of {target.name} were {before[target.name].options} and are now {target.options}"
+
+
+def refuse_resume(path: Path, differences: str) -> InputError:
+    return InputError(f"cannot resume {path}: {differences}. Start a new run with another --label or --out-dir")
+
+
+def _resume(path: Path, plan: Plan) -> RunDirectory:
+    directory = RunDirectory.open(path)
+    if differences := "; ".join(_differences(directory, plan)):
+        raise refuse_resume(path, differences)
+    for entry in list(directory.manifest.receipts):
+        try:
+            directory.read(entry.path, entry.sha256)
+        except StoreError:
+            directory.forget(entry.step)
+            directory.manifest.key = secrets.token_hex(8)  # or the cache would say that the step is done
+    return directory
+
+
+def _start(path: Path, plan: Plan) -> RunDirectory:
+    for stale in (path / journal.FOLDER).glob("*.jsonl"):  # of a run whose manifest was deleted
+        stale.unlink()
+    salt = secrets.token_hex(8)
+    manifest = Manifest(
+        run_id=_run_id(plan),
+        key=secrets.token_hex(8),
+        address_salt=salt,
+        created=now(),
+        git_commit=_git_commit(),
+        notes=plan.redactor.text(plan.settings.note),
+        matrix=_header(plan, salt),
+    )
+    return RunDirectory.create(path, manifest, plan.matrix)
+
+
+@contextmanager
+def open_run(plan: Plan) -> Iterator[RunDirectory]:
+    path = run_path(plan)
+    scratch = path / journal.FOLDER
+    lock = FileLock(scratch / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another run is writing to {path}") from None
+    except OSError as error:
+        raise InputError(f"cannot write to {path}: {error.strerror}") from None
+    try:
+        run_path(plan)  # again under the lock: another run may have come and gone
+        yield _resume(path, plan) if (path / MANIFEST).exists() else _start(path, plan)
+    finally:
+        with suppress(OSError):
+            (scratch / "lock").unlink()
+            scratch.rmdir()  # only if no journal is left
+        lock.release()

@@ -1,0 +1,113 @@
+"""A run, checked and laid out in steps before anything is sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from dgem_matrix import inputs
+from dgem_matrix.cases.catalog import build_cases
+from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.sources import Sources
+from dgem_matrix.client.credentials import hide
+from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.client.target import Target
+from dgem_matrix.definition.loader import load_matrix, matrix_path
+from dgem_matrix.definition.model import Matrix, Tier
+from dgem_matrix.errors import InputError
+from dgem_matrix.redact import Redactor
+from dgem_matrix.store.manifest import Step
+from dgem_matrix.suites.settings import RunSettings
+
+
+@dataclass
+class Plan:
+    settings: RunSettings
+    matrix: Matrix
+    tier: Tier
+    targets: dict[str, Target]
+    cases: dict[str, list[Case]]  # every selected suite, in the tier's order
+    sources: Sources
+    policy: RetryPolicy
+    redactor: Redactor = field(default_factory=Redactor)
+
+    @property
+    def label(self) -> str:
+        return self.settings.label or self.tier.lower()
+
+    @property
+    def left_out(self) -> list[str]:
+        return [name for name in self.matrix.tiers[self.tier] if name not in self.cases]
+
+    def not_applicable(self, target: Target) -> dict[str, str]:
+        reasons = {}
+        for name, cases in self.cases.items():
+            if not target.is_dgem and self.matrix.suites[name].kind not in ("systemone", "latency"):
+                reasons[name] = f"needs a dgem server, and the protocol is {target.options.protocol}"
+            elif not target.options.images and any(case.images for case in cases):
+                reasons[name] = "needs images, which are off for this target"
+        return reasons
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Repeats outermost, so that a passing disturbance does not hit every repeat of one suite."""
+        suites = {name: self.matrix.suites[name] for name in self.cases}
+        skipped = {name: self.not_applicable(target) for name, target in self.targets.items()}
+        return [
+            Step(name, target, run, perm)
+            for run in range(1, max(suite.runs_in(self.tier) for suite in suites.values()) + 1)
+            for name, suite in suites.items()
+            if run <= suite.runs_in(self.tier)
+            for target in self.targets
+            if name not in skipped[target]
+            for perm in suite.permutes or (None,)
+        ]
+
+    def kind(self, step: Step) -> str:
+        return self.matrix.suites[step.suite].kind
+
+
+def _tier(settings: RunSettings, matrix: Matrix) -> Tier:
+    tier = next((tier for tier in matrix.tiers if tier == settings.tier.upper()), None)
+    if tier is None:
+        raise InputError(f"matrix {matrix.version} has no tier {settings.tier!r}; it has {', '.join(matrix.tiers)}")
+    if tier in matrix.confirm_required and not settings.confirm:
+        raise InputError(f"{tier} is long and reads held-out sets, so it runs only with --confirm")
+    return tier
+
+
+def _by_name(targets: Sequence[Target], baseline: str | None) -> dict[str, Target]:
+    names = [target.name for target in targets]
+    if not names:
+        raise InputError("no target: give --target name=URL, or set MATRIX_TARGETS")
+    if len({name.lower() for name in names}) < len(names):  # some file systems ignore letter case
+        raise InputError(f"two targets have the same name: {', '.join(names)}")
+    if baseline is not None and baseline not in names:
+        raise InputError(f"--baseline takes the name of a target: {', '.join(names)}")
+    if names == [baseline]:
+        raise InputError(
+            f"{baseline} is the baseline and there is no other target to judge; add one, or drop --baseline"
+        )
+    return dict(zip(names, targets, strict=True))
+
+
+def _selected(settings: RunSettings, listed: list[str]) -> list[str]:
+    names = [name for name in listed if name in (settings.only or listed) and name not in settings.skip]
+    if not names:
+        hint = inputs.suggest(settings.only[0], listed) if settings.only and not settings.skip else ""
+        raise InputError(f"--only and --skip leave none of the tier's suites{hint}: {', '.join(listed)}")
+    return names
+
+
+def make_plan(settings: RunSettings, targets: Sequence[Target]) -> Plan:
+    matrix = load_matrix(settings.matrix)
+    tier = _tier(settings, matrix)
+    by_name = _by_name(targets, settings.baseline)
+    sources = Sources(settings.data_dir)
+    cases = {
+        name: build_cases(name, matrix.suites[name], matrix_path(settings.matrix), sources)
+        for name in _selected(settings, matrix.tiers[tier])
+    }
+    plan = Plan(settings, matrix, tier, by_name, cases, sources, RetryPolicy.from_environment())
+    for target in targets:
+        hide(target, plan.redactor)
+    return plan

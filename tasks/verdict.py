@@ -1,0 +1,24 @@
+"""The tasks that turn receipts into a verdict."""
+
+from prefect import task
+
+from dgem_matrix.gates.judge import judge
+from dgem_matrix.gates.model import Judgement
+from dgem_matrix.reports.publish import Published, publish
+from dgem_matrix.scoring.run import RunScores, score_run
+from dgem_matrix.tasks.common import UNCACHED, session
+
+
+@task(name="score", task_run_name="score", **UNCACHED)
+def score() -> RunScores:
+    return score_run(session.get().directory, session.get().plan.matrix)
+
+
+@task(name="gate", task_run_name="gate", **UNCACHED)
+def gate(scores: RunScores) -> Judgement:
+    return judge(scores)
+
+
+@task(name="publish", task_run_name="publish", **UNCACHED)
+def publish_reports(scores: RunScores, judgement: Judgement) -> Published:
+    return publish(session.get().directory, scores, judgement)

@@ -1,0 +1,75 @@
+"""The embedded server, and what a run leaves in it."""
+
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import start
+from tests.support.scripted import HEALTHY, own_matrix, says_yes, scripted
+
+TOKEN = "tok-5f3a9c1e77"
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    home = tmp_path_factory.mktemp("embedded") / "not" / "there"
+    return {"PREFECT_HOME": str(home), "PREFECT_API_URL": None, "PREFECT_API_AUTH_STRING": None}
+
+
+def test_every_task_run_is_stored_and_no_secret_is(alone, tmp_path):
+    def echoing(request):
+        said = f"http://{request.headers['host']}{request.path} {request.headers['authorization']}"
+        if request.method == "GET":
+            return 200, HEALTHY | {"version": said}
+        if b'"n":7' in request.content:
+            return 500, {"error": "." * 250 + said}
+        if b'"n":' in request.content:
+            return (401, {"error": said}) if "schema_first" in request.json.values() else says_yes(request)
+        return 200, {"answers": {said: {"choice": said}}}, {"server-timing": said}
+
+    # Any attempt to reach another host would go through this proxy.
+    with scripted(echoing) as server, scripted(lambda request: (502, {})) as proxy:
+        matrix = own_matrix(tmp_path, runs=12, suites=["health", "contract", "items"])
+        targets = ["--target", f"a={server.url}", "--target", f"b={server.url}#layout=schema_first"]
+        call = ["run", "--tier", "T1", "--matrix", matrix, "--out-dir", tmp_path / "run", "--note", server.url]
+        proxies = {"http_proxy": proxy.url, "https_proxy": proxy.url, "no_proxy": "127.0.0.1"}
+        telemetry = {"DO_NOT_TRACK": None, "PREFECT_SERVER_ANALYTICS_ENABLED": None}
+        with start(*call, *targets, "--log-json", DGEM_MATRIX_TOKEN=TOKEN, **alone, **proxies, **telemetry) as process:
+            output = "".join(process.communicate(timeout=120))
+    assert process.returncode == 1 and "Traceback" not in output and "<TOKEN>" in output
+    assert proxy.seen == []
+
+    home = Path(alone["PREFECT_HOME"])
+    with closing(sqlite3.connect(home / "prefect.db")) as database:
+        stored = dict(database.execute("select name, state_name from task_run"))
+        assert database.execute("select state_name from flow_run").fetchall() == [("Broken",)]
+    assert len(stored) == 2 * (2 + 12) + 3
+    assert (stored["items: a, run 12"], stored["items: b, run 1"]) == ("Completed", "Failed")
+    files = [file for folder in (home, tmp_path / "run") for file in folder.rglob("*") if file.is_file()]
+    everything = output.encode() + b"".join(file.read_bytes() for file in files)
+    assert TOKEN.encode() not in everything and server.url.removeprefix("http://").encode() not in everything
+
+
+def _is_alive(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    return stat.exists() and stat.read_text().split()[2] != "Z"
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the child through /proc")
+def test_the_server_dies_with_its_parent(alone, tmp_path):
+    asked, done = threading.Event(), threading.Event()
+    with scripted(lambda request: (asked.set(), done.wait(60), None)[-1]) as server:
+        call = ["run", "--tier", "T1", "--matrix", own_matrix(tmp_path), "--out-dir", tmp_path / "run"]
+        with start(*call, "--target", f"a={server.url}", **alone) as process:
+            assert asked.wait(90)
+            (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+            process.kill()
+        done.set()
+    deadline = time.monotonic() + 30
+    while _is_alive(child) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not _is_alive(child)

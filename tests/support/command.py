@@ -1,0 +1,77 @@
+"""Fixtures that run the command against a real Prefect server."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+COMMAND = str(Path(sys.executable).with_name("dgem-matrix"))
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def events(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def gates(directory, target):
+    summary = read_json(Path(directory) / "summary.json")
+    return {gate["gate"]: gate for gate in summary["gates"] if gate["target"] == target}
+
+
+def start(*args, **env):
+    """The command as a process of its own. A variable set to None is removed."""
+    env = {name: value for name, value in (os.environ | env).items() if value is not None}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([COMMAND, *map(str, args)], env=env, text=True, **pipes)
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    """One server for the whole test process; commands find it through the environment."""
+    from dgem_matrix.flows.embedded import prefect_server
+
+    with prefect_server(), pytest.MonkeyPatch.context() as patch:
+        from prefect.settings import get_current_settings
+
+        api = get_current_settings().api
+        patch.setenv("PREFECT_API_URL", api.url)
+        patch.setenv("PREFECT_API_AUTH_STRING", api.auth_string.get_secret_value())
+        yield api.url
+
+
+@pytest.fixture
+def offline_command(capsys, tmp_path, monkeypatch):
+    """Calls the command in this process, in an empty folder. For calls that run no flow."""
+    from dgem_matrix.flows.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*args):
+        capsys.readouterr()
+        try:
+            code = main([str(arg) for arg in args])
+        except SystemExit as exit:
+            code = exit.code
+        return Result(code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def command(prefect_api, offline_command):
+    return offline_command

@@ -1,0 +1,94 @@
+"""A loopback HTTP server whose answers a test writes, for faults that the stand-in does not have."""
+
+import json
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+HEALTHY = {"status": "ok", "version": "v1", "revision": "abc", "vllm_ready": True}
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    headers: Any
+    content: bytes
+    port: int
+    at: float
+
+    @property
+    def json(self):
+        return json.loads(self.content)
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.server_port}"
+
+    @property
+    def posts(self):
+        return [request for request in self.seen if request.method == "POST"]
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def answer(self):
+        content = self.rfile.read(int(self.headers.get("content-length", 0)))
+        request = Request(self.command, self.path, self.headers, content, self.client_address[1], time.monotonic())
+        self.server.seen.append(request)
+        answer = self.server.script(request)
+        if answer is None:
+            self.close_connection = True
+            return
+        status, body, headers = (*answer, {})[:3]
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in ({"content-length": len(body)} | headers).items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+    do_GET = do_POST = do_HEAD = do_PUT = do_CONNECT = answer
+
+    def log_message(self, *args):
+        pass
+
+
+@contextmanager
+def scripted(script):
+    """`script(request)` returns (status, body) or (status, body, headers); None drops the connection."""
+    with Server(("127.0.0.1", 0), Handler) as server:
+        server.script, server.seen = script, []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def says_yes(request):
+    """A healthy server for the cases of `own_matrix`."""
+    if request.path == "/health":
+        return 200, HEALTHY
+    return 200, {"answers": {id: {"type": "noul", "noul": 0.9} for id in request.json["questions"]}}
+
+
+def own_matrix(folder, cases=20, runs=2, suites=("health", "items"), **more):
+    question = {"q": {"type": "noul", "instructions": "Is it so?"}}
+    rows = [{"id": f"c{n}", "state": {"n": n}, "questions": question, "expected": {"q": "yes"}} for n in range(cases)]
+    (folder / "items.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    defined = {kind: {"kind": kind} for kind in ("health", "contract", "latency")}
+    defined["items"] = {"kind": "systemone", "file": "items.jsonl", "runs": runs, "accuracy": True}
+    path = folder / "own.json"
+    path.write_text(json.dumps({"version": "own-1", "tiers": {"T1": suites}, "suites": defined} | more))
+    return path
