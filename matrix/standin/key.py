@@ -1,7 +1,7 @@
 """The answer key: what the simulated model knows, and how hard it finds each question."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,12 +20,16 @@ class Item:
     question: Question
     context: str
     seed: int
-    groups: tuple[str | None, ...]  # the suites and subsets that hold it
+    groups: tuple[str | None, ...]  # the suites and subsets that hold it, its first suite first
     accuracy: float = DEFAULT_ACCURACY  # of the items that it was ranked with
     agreement: float | None = None
     rank: int = 0
     ease: float = 0.5  # its quantile in the suite; it is answered wrongly below 1 - accuracy
     case_ease: float = 0.5  # the quantile of its case, by the case's hardest question
+
+    @property
+    def suite(self) -> str | None:
+        return self.groups[0]
 
 
 class AnswerKey:
@@ -71,7 +75,7 @@ class AnswerKey:
 
     def find(self, topic: int, context: str, asked: Question) -> Item | None:
         """The item whose labels cover those asked; of several, the one most like the request."""
-        pool = self._by_wording.get(_wording(topic, context, asked)) or self._by_topic.get(topic, ())
+        pool = self._by_wording.get(_wording(topic, context, asked)) or self._by_topic.get(topic, [])
         labels = set(asked.labels)
         covering = [item for item in pool if labels.issubset(item.question.labels)]
         if len(covering) < 2:
@@ -137,7 +141,7 @@ def _stratify(cases: dict[Item, Case]) -> None:
     for members in subsets.values():
         offset = draw(members[0].seed, "offset")
         place.update((item, (index + offset) / len(members)) for index, item in enumerate(members))
-    ranked: Sequence[Item] = sorted(place, key=place.__getitem__)
+    ranked = sorted(place, key=place.__getitem__)
     case_ranks: dict[int, int] = {}
     for rank, item in enumerate(ranked):
         item.rank, item.ease = rank, (rank + 0.5) / len(ranked)

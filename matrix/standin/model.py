@@ -7,6 +7,7 @@ is normal with variance 1 over a suite, so the margin's mean sets the accuracy, 
 import math
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from random import Random
 from statistics import NormalDist
 
@@ -16,9 +17,10 @@ from dgem_matrix.standin.key import Item
 from dgem_matrix.standin.settings import Settings
 
 LOGIT_SCALE = 5.0  # gives a mean confidence near the published 0.92
-LABEL_NOISE = 0.1  # gives the published agreement of about 0.96 at an accuracy of 0.85
+LABEL_NOISE = 0.085  # gives the published agreement of about 0.96 at an accuracy of 0.85
 NOISE_SPREAD = 0.5  # sigma of the log-normal factor that makes some items noisier than others
 ORDER_LEAN = 0.12  # what an option gains by moving from last place to first
+RIVAL_GAP = 0.2
 GARBLED_ACCURACY = 0.2
 HEALTHY = Settings()
 
@@ -55,15 +57,18 @@ class Model:
 
 
 def faults_for(item: Item | None, settings: Settings) -> Settings:
-    """The settings whose faults reach this item. Always-right items suffer only garbling, unless `only` names them."""
-    if settings.only is not None:
-        return settings if item and settings.only in item.groups else HEALTHY
-    if item and item.accuracy == 1:
-        return _GARBLING if settings.garble else HEALTHY
+    """The settings whose faults reach this item."""
+    if settings.only is not None and not (item and settings.only in item.groups):
+        return HEALTHY
+    if item and item.accuracy == 1 and (settings.only is None or settings.only != item.suite):
+        return _for_always_right(settings)
     return settings
 
 
-_GARBLING = Settings(garble=True)
+@lru_cache(maxsize=16)
+def _for_always_right(settings: Settings) -> Settings:
+    """A model that is merely worse still passes its contract cases."""
+    return Settings(garble=settings.garble, coupling=settings.coupling, temperature=settings.temperature)
 
 
 def _known_logits(item: Item, faults: Settings, garbled: bool) -> dict[str, float]:
@@ -75,8 +80,8 @@ def _known_logits(item: Item, faults: Settings, garbled: bool) -> dict[str, floa
     right = _right_labels(question)
     best_rival = max((logit for label, logit in logits.items() if label not in right), default=0.0)
     for label, logit in logits.items():
-        # Stretched, so that a crowd of near rivals does not cost a wide choice its accuracy.
-        logits[label] = margin - 0.5 if label in right else 1.5 * (logit - best_rival)
+        # Kept clear of the best rival, so that a crowd of near ones does not cost a wide choice its accuracy.
+        logits[label] = margin - 0.5 if label in right else logit - best_rival - RIVAL_GAP * (logit < best_rival)
     logits[str(question.expected)] = margin
     return logits
 

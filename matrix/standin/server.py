@@ -175,7 +175,7 @@ def _check_keys(request: web.BaseRequest, settings: Settings) -> None:
     if settings.api_key and request.headers.get("Authorization") != f"Bearer {settings.api_key}":
         raise Refusal(401, "authentication_error", "missing or wrong bearer token")
     if settings.server_key:
-        keys = filter(None, map(str.strip, settings.server_key.split(",")))
+        keys = {key.strip() for key in settings.server_key.split(",")} - {""}
         if request.headers.get("X-DGem-Key") not in keys:
             raise Refusal(401, "authentication_error", "missing or wrong X-DGem-Key")
 

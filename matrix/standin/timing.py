@@ -6,8 +6,8 @@ from dgem_matrix.standin.engine import Decision
 from dgem_matrix.standin.identity import draw
 from dgem_matrix.standin.settings import Settings
 
-NETWORK_MS = 37.0
-BASE_MS = 52.0
+NETWORK_MS = 35.0
+BASE_MS = 51.6
 QUESTION_MS = 0.7
 EXTRA_READ_MS = 12.7
 PROMPT_TOKEN_MS = 0.012
