@@ -77,13 +77,15 @@ def _flush() -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    from dgem_matrix.tasks.common import ended_task_runs
+    from dgem_matrix.tasks.common import task_runs
 
     EventsWorker.drain_all(timeout=_PATIENCE)
     APILogWorker.drain_all(timeout=_PATIENCE)
-    ids = [str(id) for id in ended_task_runs]
-    ended_task_runs.clear()
-    query = {"task_runs": {"id": {"any_": ids}, "state": {"type": {"any_": ["COMPLETED", "FAILED"]}}}}
+    ids = [str(id) for id in task_runs]
+    task_runs.clear()
+    query = {
+        "task_runs": {"id": {"any_": ids}, "state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}
+    }
     deadline = time.monotonic() + _PATIENCE
     with suppress(Exception), get_client(sync_client=True) as client:  # history is not worth the verdict
         while ids and time.monotonic() < deadline:

@@ -1,22 +1,25 @@
 """What all tasks share."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-if TYPE_CHECKING:
-    from dgem_matrix.suites.session import Session
+from prefect.runtime import task_run
+
+from dgem_matrix.suites.session import Session
 
 # Not a task parameter: it holds addresses and tokens, and Prefect inspects parameters.
-session: ContextVar["Session"] = ContextVar("session")
+session: ContextVar[Session] = ContextVar("session")
 
 # Prefect stores task runs some time after they end. The embedded server waits for these before it stops.
-ended_task_runs: set[UUID] = set()
+task_runs: set[UUID] = set()
 
 
-def _note_end(task: Any, task_run: Any, state: Any) -> None:
-    ended_task_runs.add(task_run.id)
+def named(name: Callable[..., str]) -> Callable[[], str]:
+    """Names a task run from its parameters, and notes its id: this alone is called for cached runs too."""
 
+    def run_name() -> str:
+        task_runs.add(task_run.id)
+        return name(**task_run.parameters)
 
-TRACKED: dict[str, Any] = {"on_completion": [_note_end], "on_failure": [_note_end]}
-UNCACHED: dict[str, Any] = {**TRACKED, "persist_result": False}
+    return run_name

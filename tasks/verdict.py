@@ -6,19 +6,19 @@ from dgem_matrix.gates.judge import judge
 from dgem_matrix.gates.model import Judgement
 from dgem_matrix.reports.publish import Published, publish
 from dgem_matrix.scoring.run import RunScores, score_run
-from dgem_matrix.tasks.common import UNCACHED, session
+from dgem_matrix.tasks.common import named, session
 
 
-@task(name="score", task_run_name="score", **UNCACHED)
+@task(name="score", task_run_name=named("score".format), persist_result=False)
 def score() -> RunScores:
     return score_run(session.get().directory, session.get().plan.matrix)
 
 
-@task(name="gate", task_run_name="gate", **UNCACHED)
+@task(name="gate", task_run_name=named("gate".format), persist_result=False)
 def gate(scores: RunScores) -> Judgement:
     return judge(scores)
 
 
-@task(name="publish", task_run_name="publish", **UNCACHED)
+@task(name="publish", task_run_name=named("publish".format), persist_result=False)
 def publish_reports(scores: RunScores, judgement: Judgement) -> Published:
     return publish(session.get().directory, scores, judgement)

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,8 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from dgem_matrix.client.target import parse_target
     from dgem_matrix.flows.runner import run_plan
-    from dgem_matrix.standin.key import key_for
-    from dgem_matrix.standin.server import running
+    from dgem_matrix.standin.apart import running_apart
     from dgem_matrix.standin.settings import Settings
     from dgem_matrix.suites.plan import make_plan
     from dgem_matrix.suites.settings import RunSettings
@@ -36,14 +34,12 @@ def execute(args: argparse.Namespace) -> int:
         baseline="baseline",
         label="demo",
         out_dir=args.out_dir or Path("dgem-matrix-demo", f"{datetime.now(UTC):%Y%m%d-%H%M%S}"),
+        skip=["latency"],  # the stand-ins add no delay, so there is none to compare
         note="A demo on simulated servers.",
     )
     print("Running T1 of the builtin matrix on three simulated servers; one has broken cases.", file=sys.stderr)
-    key = key_for("builtin")
-    with ExitStack() as stack:
-        urls = {name: stack.enter_context(running(key, server)).url for name, server in servers.items()}
+    with running_apart("builtin", servers) as urls:
         targets = [parse_target(f"{name}={url}") for name, url in urls.items()]
-        # The stand-ins add no delay, so there is no latency to compare.
-        outcome = run_plan(make_plan(settings.model_copy(update={"skip": ["latency"]}), targets))
+        outcome = run_plan(make_plan(settings, targets))
     verdicts.show(outcome.directory, outcome.summary)
     return 0

@@ -46,7 +46,7 @@ def known_cases(matrix_name: str) -> Iterator[tuple[str, Sequence[Case], float |
     yield "contract", ticket.multilingual(), 1.0
     for name, suite in matrix.suites.items():
         reference = matrix.reference.suites.get(name)
-        accuracy = (reference.accuracy[0] + 3 * reference.accuracy[1]) / 4 if reference else None
+        accuracy = min(reference.accuracy[1], 0.99) if reference else None
         # A public dataset may not be here; a fault in the user's own file is worth hearing of.
         with suppress(*([] if suite.file else [InputError])):
             if suite.has_cases:

@@ -14,7 +14,7 @@ from dgem_matrix.refusals import Status
 Answer = dict[str, float] | str
 
 
-@dataclass(slots=True)
+@dataclass
 class Reading:
     status: Status
     answers: dict[str, Answer] = field(default_factory=dict)  # a question that is not here got no usable answer

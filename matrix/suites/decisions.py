@@ -1,7 +1,5 @@
 """Any suite of cases: ask each, and write a row for each answer."""
 
-from dataclasses import asdict
-
 from dgem_matrix.cases.model import Case
 from dgem_matrix.client import chat, systemone
 from dgem_matrix.client.reading import Reading
@@ -16,7 +14,7 @@ async def run(work: Work) -> Json:
     async def answer(case: Case) -> list[Json]:
         async def send() -> tuple[Json, str | None]:
             reading = await route(work.endpoint, case)
-            return asdict(reading), reading.error if reading.passing else None
+            return vars(reading), reading.error if reading.passing else None
 
         return answer_rows(work.step, case, case, Reading(**await work.once(case.id, send)))
 
