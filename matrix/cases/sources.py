@@ -25,6 +25,7 @@ def lock() -> jsonio.Json:
 @dataclass
 class Sources:
     data_dir: Path | None = None
+    dgem_repo: Path | None = None
     used: dict[str, jsonio.Json] = field(default_factory=dict)  # for the manifest
 
     def file(self, dataset: str, path: str) -> Path:

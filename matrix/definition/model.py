@@ -37,6 +37,10 @@ class Suite(Strict):
     accuracy: bool = Field(False, description="Score each answer, and gate on the result")
     subsets: str | None = Field(None, description="What a subset is, such as `language`; the report lists each")
     subset_floor: bool = Field(False, description="Gate on every subset reaching multilingual_min_accuracy")
+    temperature: float = Field(1.0, gt=0, description="Applied by the adapter to each choice's probabilities")
+    summary: Literal["boxes", "panel"] | None = Field(None, description="Two headline figures, reported but not gated")
+    reports: list[Literal["oos_rate", "yes_bias", "coupling"]] = Field([], description="Further figures, not gated")
+    gate_prefix: str | None = Field(None, description="Starts the names of a probe suite's ungated findings")
 
     @property
     def has_cases(self) -> bool:
@@ -72,6 +76,9 @@ class ReferenceRange(Strict):
     runs: int | None = None
     n: int | None = None
     coverage: Share | None = None
+    # exact: our requests are those that the range was measured on. binary: they are when the dgem binary sends them.
+    # indicative: our wording differs, so the range is widened. reported: our items differ, so it is only shown.
+    basis: Literal["exact", "binary", "indicative", "reported"] = "exact"
 
 
 class ReferenceRanges(Strict):

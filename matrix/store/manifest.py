@@ -87,6 +87,8 @@ class Header(Record):
     matrix_sha256: str | None = None  # of matrix.json, the run's copy of its matrix
     case_digests: dict[str, str] = {}
     data: dict[str, DataFile] = {}
+    unpinned_suites: list[str] = []  # built from a data file that is not the pinned one
+    clients: dict[str, Literal["binary", "own"]] = {}  # who asked each suite that the dgem binary can run
     settings: dict[str, Any] = {}  # flags that change what is measured
 
 
