@@ -1,0 +1,1 @@
+"""Drawn interface screens: their layout, their gold, their pixels and their files."""

@@ -1,0 +1,45 @@
+"""The PNG files of scenes, drawn when first needed."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from pathlib import Path
+
+from dgem_matrix.cases.screens.layout import Scene
+from dgem_matrix.errors import InputError
+
+VERSION = 1
+_MAX_THREADS = 4  # Pillow compresses outside the interpreter lock
+
+
+def _write(path: Path, scene: Scene) -> None:
+    from dgem_matrix.cases.screens.paint import png
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        partial.write_bytes(png(scene))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def draw_missing(scenes: Mapping[Path, Scene]) -> None:
+    try:
+        missing = {path: scene for path, scene in scenes.items() if not path.is_file()}
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+            list(pool.map(_write, missing, missing.values()))
+    except OSError as error:
+        raise InputError(f"cannot write the images of a suite: {error}") from None
+
+
+def cached(scenes: Sequence[Scene], seed: int, draw: bool = True) -> list[Path]:
+    """Each scene's place in the cache. Pillow's version is in the name because text is drawn in its own font."""
+    cache = Path(os.environ.get("DGEM_MATRIX_CACHE") or "~/.cache/dgem-matrix").expanduser()
+    folder = cache / f"screens-v{VERSION}-seed{seed}-pillow{version('pillow')}"
+    paths = {folder / f"{scene.id}.png": scene for scene in scenes}
+    if draw:
+        draw_missing(paths)
+    return list(paths)
