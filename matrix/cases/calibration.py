@@ -1,10 +1,11 @@
 """dgem's calibration items: each names a metric, and the metric selects the question."""
 
+from dataclasses import replace
 from typing import Any
 
 from dgem_matrix.cases.model import Case, Question, yes_or_no
 from dgem_matrix.cases.sources import Sources
-from dgem_matrix.cases.wording import wording
+from dgem_matrix.cases.wording import spaced, wording
 
 FILE = "benchmarks/calibration_suite.jsonl"
 
@@ -34,3 +35,18 @@ def _case(row: Any) -> Case:
 
 def calibration(sources: Sources) -> list[Case]:
     return list(sources.rows("dgem", FILE, _case))
+
+
+def _standalone(case: Case) -> Case:
+    """For /v1/systemone, which has no shared context. Ratings are graded exactly."""
+    (asked,) = case.questions
+    criteria = asked.criteria
+    if asked.type == "choice":
+        criteria = {name: description or spaced(name) for name, description in criteria.items()}
+    instructions = f"{case.instructions}\n\nQuestion: {asked.instructions}"
+    question = replace(asked, id="decision", instructions=instructions, criteria=criteria, tolerance=0.0)
+    return replace(case, questions=(question,), instructions=None, samples=None)
+
+
+def calib_systemone(sources: Sources) -> list[Case]:
+    return [_standalone(case) for case in calibration(sources)]

@@ -2,10 +2,26 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from dgem_matrix import inputs
-from dgem_matrix.cases import calibration, jevbench, massive, ticket
+from dgem_matrix.cases import (
+    bbox,
+    calibration,
+    decision_index,
+    intents,
+    jevbench,
+    massive,
+    order,
+    probes,
+    ragtruth,
+    ticket,
+    tool_calls,
+    typed,
+    vision,
+    xnli,
+)
 from dgem_matrix.cases.builtin.registry import BUILDERS as GENERATED
 from dgem_matrix.cases.files import read_cases
 from dgem_matrix.cases.model import Case
@@ -15,10 +31,28 @@ from dgem_matrix.definition.model import Suite
 from dgem_matrix.errors import InputError
 
 BUILDERS: dict[str, Callable[[Sources], list[Case]]] = {
+    "bbox": bbox.bbox,
+    "calib_systemone": calibration.calib_systemone,
     "calibration": calibration.calibration,
+    "decision_index": decision_index.decision_index,
+    "di_catchall": intents.di_catchall,
+    "di_wide": massive.di_wide,
+    "gate_mixed_noul": tool_calls.gate_mixed_noul,
+    "gate_mixed_noul_single": tool_calls.gate_mixed_noul_single,
+    "intents_banking77": partial(intents.native, "banking77"),
+    "intents_clinc150": partial(intents.native, "clinc150"),
+    "intents_systemone": intents.intents_systemone,
     "jev_longest": jevbench.jev_longest,
+    "jev_native": jevbench.jev_native,
     "jev_systemone": jevbench.jev_systemone,
+    "massive": massive.massive,
     "massive_spot": massive.massive_spot,
+    "order": order.order,
+    "rag_dev": ragtruth.rag_dev,
+    "typed": typed.typed,
+    "vision": vision.vision,
+    "vision_spot": vision.vision_spot,
+    "xnli": xnli.xnli,
 }
 
 
@@ -31,7 +65,10 @@ def build_cases(name: str, suite: Suite, matrix_file: Path, sources: Sources) ->
     elif builder in GENERATED:
         cases = GENERATED[builder]()
     elif builder in BUILDERS:
+        unpinned_reads = sources.unpinned_reads
         cases = BUILDERS[builder](sources)
+        if sources.unpinned_reads > unpinned_reads:
+            sources.unpinned_suites.add(name)
     else:
         hint = inputs.suggest(builder, [*BUILDERS, *GENERATED])
         raise InputError(f"{matrix_file}: suite {name} needs a `file`; there are no built-in cases {builder!r}{hint}")
@@ -44,6 +81,7 @@ def known_cases(matrix_name: str) -> Iterator[tuple[str, Sequence[Case], float |
     """For the stand-in: each suite whose data is at hand, its cases, and the accuracy published for it."""
     matrix = load_matrix(matrix_name)
     yield "contract", ticket.multilingual(), 1.0
+    yield "probes", probes.known_answers(), 1.0
     for name, suite in matrix.suites.items():
         reference = matrix.reference.suites.get(name)
         accuracy = min(reference.accuracy[1], 0.99) if reference else None

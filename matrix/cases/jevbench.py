@@ -1,6 +1,8 @@
 """JevBench's public items (MIT), which carry their own wording."""
 
 import json
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,14 +26,39 @@ def _case(tier: str, row: Any) -> Case:
     return Case(row["id"], _sorted_keys(row["state"]), (question,), row["family"], tier)
 
 
-def jev_systemone(sources: Sources) -> list[Case]:
+def _native_case(tier: str, row: Any) -> Case:
+    """Every type becomes a choice over `labels`, so the levels of a score show as bare indices."""
+    case = _case(tier, row)
+    (asked,) = case.questions
+    described = asked.criteria if isinstance(asked.criteria, dict) else {}
+    if asked.type == "noul":
+        described = {"yes": described.get("true"), "no": described.get("false")}
+    options = {label: described.get(label) or label for label in map(str, row["labels"])}
+    expected = {label.lower(): label for label in options}[str(asked.expected).lower()]
+    question = replace(asked, type="choice", criteria=options, expected=expected)
+    state = {"state": case.state} if isinstance(case.state, str) else case.state
+    return replace(case, state=state, questions=(question,), instructions=asked.instructions, samples=1)
+
+
+def _cases(sources: Sources, build: Callable[[str, Any], Case]) -> list[Case]:
     return [
         case
         for file, tier in FILES.items()
-        for case in sources.rows("jevbench", f"datasets/public/{file}.jsonl", partial(_case, tier))
+        for case in sources.rows("jevbench", f"datasets/public/{file}.jsonl", partial(build, tier))
     ]
 
 
+def jev_systemone(sources: Sources) -> list[Case]:
+    return _cases(sources, _case)
+
+
+def jev_native(sources: Sources) -> list[Case]:
+    return _cases(sources, _native_case)
+
+
+def choices(sources: Sources) -> list[Case]:
+    return [case for case in jev_systemone(sources) if case.questions[0].type == "choice"]
+
+
 def jev_longest(sources: Sources) -> list[Case]:
-    choices = [case for case in jev_systemone(sources) if case.questions[0].type == "choice"]
-    return sorted(choices, key=lambda case: -len(json.dumps(case.state)))[:1]
+    return sorted(choices(sources), key=lambda case: -len(json.dumps(case.state)))[:1]

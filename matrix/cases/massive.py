@@ -4,6 +4,7 @@ from itertools import islice
 from operator import itemgetter
 from random import Random
 
+from dgem_matrix.cases.lock import lock
 from dgem_matrix.cases.model import Case, Question
 from dgem_matrix.cases.sources import Sources
 from dgem_matrix.cases.wording import spaced, wording
@@ -39,3 +40,18 @@ def sampled(sources: Sources, name: str, split: str, language: str, count: int) 
 
 def massive_spot(sources: Sources) -> list[Case]:
     return [case for lang in SPOT_LANGUAGES for case in sampled(sources, "massive_spot", "validation", lang, 20)]
+
+
+def massive(sources: Sources) -> list[Case]:
+    tests = [path for path in lock()["massive"]["files"] if path.startswith("test/")]
+    languages = sorted(path.removeprefix("test/").removesuffix(".json.gz") for path in tests)
+    return [case for language in languages for case in sampled(sources, "massive", "test", language, 100)]
+
+
+def di_wide(sources: Sources) -> list[Case]:
+    labels, random, cases = _labels(sources, "en"), Random(13), []
+    for index, (text, gold) in enumerate(_first_rows(sources, "validation", "en", 100)):
+        options = labels.copy()
+        random.shuffle(options)
+        cases.append(_case(f"di_wide-en-{index:03}", "en", text, gold, options))
+    return cases
