@@ -1,0 +1,1 @@
+"""Getting the pinned datasets into the cache."""
