@@ -20,11 +20,11 @@ from pathlib import Path
 from dgem_matrix.errors import MatrixError
 
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_EVENT_FLUSH = 0.1
+# The task-run recorder keeps its defaults: it rounds an interval under 1 s down to 0, and then spins on a whole core.
 _SERVER_SETTINGS = {
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "100",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.2",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": str(_EVENT_FLUSH),
 }
 _PATIENCE = 15.0
 
@@ -141,6 +141,7 @@ def _serve(descriptor: int) -> None:
 
     def end_with_parent() -> None:
         sys.stdin.buffer.read()
+        time.sleep(1.5 * _EVENT_FLUSH)
         os._exit(0)  # all that matters is committed by now, and an orderly shutdown takes over a second
 
     class Server(uvicorn.Server):

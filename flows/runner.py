@@ -22,7 +22,12 @@ def run_plan(plan: Plan, listeners: Sequence[Listener] = ()) -> Outcome:
         prepared.set(launch)
         tier_flow = FLOWS[plan.tier].with_options(flow_run_name=path.resolve().name.replace("{", "(").replace("}", ")"))
         state = await tier_flow(
-            list(plan.targets), plan.settings.baseline, plan.settings.matrix, plan.label, return_state=True
+            list(plan.targets),
+            plan.settings.baseline,
+            plan.settings.matrix,
+            plan.label,
+            plan.settings.confirm,
+            return_state=True,
         )
         if launch.outcome is None:
             await state.aresult()

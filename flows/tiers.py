@@ -24,9 +24,13 @@ def _launch(names: list[str], settings: RunSettings) -> Launch:
 def _tier_flow(tier: str, description: str) -> Flow[..., Any]:
     @flow(name=f"dgem-matrix {tier}", description=description)
     async def run_tier(
-        targets: list[str], baseline: str | None = None, matrix: str = DEFAULT, label: str | None = None
+        targets: list[str],
+        baseline: str | None = None,
+        matrix: str = DEFAULT,
+        label: str | None = None,
+        confirm: bool = False,
     ) -> State[None]:
-        settings = RunSettings(tier=tier, matrix=matrix, baseline=baseline, label=label)
+        settings = RunSettings(tier=tier, matrix=matrix, baseline=baseline, label=label, confirm=confirm)
         return await conduct(prepared.get() or _launch(targets, settings))
 
     return run_tier
@@ -34,4 +38,6 @@ def _tier_flow(tier: str, description: str) -> Flow[..., Any]:
 
 t0 = _tier_flow("T0", "Smoke test: after every deploy, and daily on production.")
 t1 = _tier_flow("T1", "Release gate: for a new image, prompt or server, and weekly on production.")
-FLOWS = {"T0": t0, "T1": t1}
+t2 = _tier_flow("T2", "Full matrix with the held-out sets: for release candidates. Needs `confirm`.")
+tc = _tier_flow("TC", "Comparison with other models: paired tests and no verdicts for competitors.")
+FLOWS = {"T0": t0, "T1": t1, "T2": t2, "TC": tc}

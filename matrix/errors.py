@@ -21,5 +21,5 @@ class AnswersMissing(MatrixError):
     """Some requests of a step failed for a passing cause. Another attempt asks only those."""
 
 
-class StepCrashed(MatrixError):
-    """An error that nobody foresaw, with its text redacted."""
+class StepFailed(MatrixError):
+    """A child process that failed, or an error that nobody foresaw."""

@@ -12,6 +12,7 @@ COMMANDS = {
     "run": ("run", "run a tier against targets and give a verdict"),
     "report": ("report", "rebuild a run's reports from its receipts"),
     "list": ("listing", "show a matrix's tiers and suites"),
+    "fetch": ("fetch", "download and verify the pinned datasets"),
     "demo": ("demo", "judge two simulated candidates, with no network"),
     "stand-in": ("standin", "serve a simulated dgem server"),
 }

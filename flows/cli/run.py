@@ -3,11 +3,12 @@
 import argparse
 import sys
 from collections import Counter
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from dgem_matrix import events, inputs
-from dgem_matrix.client.target import parse_target, targets_from_environment
+from dgem_matrix.client.target import parse_competitor, parse_target, targets_from_environment
 from dgem_matrix.errors import InputError
 from dgem_matrix.flows.cli import verdicts
 from dgem_matrix.suites.plan import Plan, make_plan
@@ -19,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tier", required=True, help="T0, T1, T2 or TC")
     add("--target", action="append", metavar="NAME=URL", help="repeatable; by default MATRIX_TARGETS")
     add("--baseline", metavar="NAME", help="the target that the others are compared with")
+    add("--competitor", action="append", default=[], metavar="NAME=URL", help="another model; it gets no verdict")
+    add("--competitor-workers", metavar="N", help="requests in flight on a competitor (default 4)")
     add("--label", help="the run id is <date>-<label>; by default the tier")
     add("--out-dir", metavar="DIR", help="the run directory; by default benchmarks/runs/<run id>")
     add("--only", nargs="*", action="extend", metavar="SUITE", help="run just these suites; the run is marked partial")
@@ -28,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timeout", metavar="SECONDS", help="for one request (default 300)")
     add("--health-wait", metavar="SECONDS", help="for a server that is still loading (default 600)")
     add("--data-dir", metavar="DIR", help="local copies of datasets; by default DGEM_MATRIX_DATA")
+    add("--dgem", metavar="PATH", help="the dgem binary, or `none`; by default bin/dgem, then PATH, then none")
+    add("--dgem-repo", metavar="DIR", help="a checkout of dgem; by default the working directory")
     add("--confirm", action="store_true", help="needed for T2")
     add("--resume", action="store_true", help="go on with an interrupted run")
     add("--fail-fast", action="store_true", help="stop at the first step that fails, with no report")
@@ -51,7 +56,7 @@ def _settings(args: argparse.Namespace) -> RunSettings:
 def _print_plan(plan: Plan) -> None:
     print(f"matrix {plan.matrix.version}, tier {plan.tier}")
     for name, target in plan.targets.items():
-        role = "baseline" if name == plan.settings.baseline else "candidate"
+        role = "baseline" if name == plan.settings.baseline else "competitor" if target.is_competitor else "candidate"
         print(f"\n{name} ({target.kind}, {role})")
         runs = Counter(step.suite for step in plan.steps if step.target == name)
         for suite, cases in plan.cases.items():
@@ -62,7 +67,8 @@ def _print_plan(plan: Plan) -> None:
 def execute(args: argparse.Namespace) -> int:
     settings = _settings(args)
     targets = [parse_target(text) for text in args.target] if args.target else targets_from_environment()
-    plan = make_plan(settings, targets)
+    competitors = [parse_competitor(text, settings.dgem_repo or Path()) for text in args.competitor]
+    plan = make_plan(settings, [*targets, *competitors], draw=not args.plan)
     for name in (*settings.only, *settings.skip):
         if name not in plan.matrix.suites:
             print(f"ignored: no suite is named {name!r}{inputs.suggest(name, plan.matrix.suites)}", file=sys.stderr)

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from dgem_matrix import jsonio
-from dgem_matrix.client.credentials import credential_headers, hide
+from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.client.retry import RetryPolicy, is_passing, retry_after
 from dgem_matrix.client.target import Target
@@ -27,18 +28,35 @@ class Server:
 
     def __post_init__(self) -> None:
         self.places = asyncio.Semaphore(self.width)
+        self._reserving = asyncio.Lock()
+
+    @asynccontextmanager
+    async def reserved(self, count: int) -> AsyncIterator[None]:
+        """Places for a child process that sends requests of its own."""
+        async with AsyncExitStack() as held:
+            async with self._reserving:  # two that each held some would wait for ever
+                for _ in range(min(count, self.width)):
+                    await held.enter_async_context(self.places)
+            yield
 
 
 class Endpoint:
-    def __init__(self, target: Target, server: Server, redactor: Redactor, policy: RetryPolicy, timeout: float) -> None:
-        hide(target, redactor)
+    def __init__(
+        self,
+        target: Target,
+        credentials: Credentials,
+        server: Server,
+        redactor: Redactor,
+        policy: RetryPolicy,
+        timeout: float,
+    ) -> None:
         self.target = target
+        self.credentials = credentials
         self.server = server
         self.redactor = redactor
         self.policy = policy
         self.stopped: str | None = None
         self._timeout = timeout
-        self._headers = credential_headers(target)
         self._transport = Transport(target.base, redactor)
         self._given_up: set[int] = set()
         self._in_a_row = 0
@@ -58,19 +76,19 @@ class Endpoint:
     async def attempt(self, path: str, body: object = None, timeout: float | None = None) -> Reply:
         """One request, at once: no place is waited for and nothing is retried."""
         content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
-        return await self._transport.send(path, content, self._headers, min(timeout or self._timeout, self._timeout))
+        headers = await self.credentials.headers()
+        return await self._transport.send(path, content, headers, min(timeout or self._timeout, self._timeout))
 
-    async def request(self, path: str, body: object = None, timeout: float | None = None, queue: bool = True) -> Reply:
-        """Retries what may pass. `queue=False` goes past the limit on requests in flight."""
+    async def request(self, path: str, body: object = None) -> Reply:
+        """Waits for a place, and retries what may pass."""
         content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
-        place: AbstractAsyncContextManager[None] = self.server.places if queue else nullcontext()
         retries = 0
         while True:
-            async with place:
+            async with self.server.places:
                 while not self.stopped and (quiet := self.server.quiet_until - time.monotonic()) > 0:
                     await self._sleep(quiet)
                 self.raise_if_stopped()
-                reply = await self.attempt(path, content, timeout)
+                reply = await self.attempt(path, content)
             wait = self.policy.wait(reply, retries)
             if wait is None:
                 self.observe(reply, hash(content))

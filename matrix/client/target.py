@@ -3,12 +3,14 @@
 import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, ValidationError
 
 from dgem_matrix import inputs
+from dgem_matrix.client.profile import Serving, read_profile
 from dgem_matrix.definition.model import NAME_PATTERN, Strict
 from dgem_matrix.errors import InputError
 
@@ -20,6 +22,9 @@ class Options(Strict):
     protocol: Literal["dgem", "systemone"] = "dgem"
     layout: Literal["document_first", "schema_first"] | None = None
     isolate: Literal["auto", "noul", "none", "all"] | None = None
+    catch_all: Literal["off", "final", "both", "verify"] | None = None
+    noul_mode: Literal["noul", "choice"] | None = None
+    profile: str | None = Field(None, min_length=1)
     model: str | None = Field(None, min_length=1)
     max_options: int | None = Field(None, ge=2)
     key_env: str | None = None
@@ -31,6 +36,8 @@ class Target:
     name: str
     base: str = field(repr=False)
     options: Options = field(default_factory=Options)
+    is_competitor: bool = False
+    one_at_a_time: bool = False
 
     @property
     def host(self) -> str:
@@ -95,6 +102,20 @@ def parse_target(text: str) -> Target:
         raise InputError("a target's name takes up to 64 letters and digits, joined by single `.`, `_` or `-`")
     url, _, fragment = rest.partition("#")
     return Target(name, _base(url, name), _options(fragment, name))
+
+
+def parse_competitor(text: str, checkout: Path) -> Target:
+    """Another model on /v1/systemone. Its profile gives the defaults of `model` and `max_options`."""
+    target = parse_target(text)
+    given = target.options.model_dump(exclude_unset=True)
+    if given.get("protocol") == "dgem" or given.keys() & {"layout", "isolate", "catch_all", "noul_mode"}:
+        raise InputError(f"competitor {target.name}: dgem's protocol and request options are only for a --target")
+    serving = read_profile(target.options.profile, checkout).serving if target.options.profile else Serving()
+    defaults = {"protocol": "systemone", "model": serving.model_field, "max_options": serving.max_choice_options}
+    options = Options.model_validate(defaults | given)
+    return Target(
+        target.name, target.base, options, is_competitor=True, one_at_a_time=serving.concurrency_safe is False
+    )
 
 
 def targets_from_environment() -> list[Target]:

@@ -46,6 +46,10 @@ class Suite(Strict):
     def has_cases(self) -> bool:
         return self.kind in ("dgem", "systemone")
 
+    @property
+    def can_use_binary(self) -> bool:
+        return bool(self.args or self.via) or self.kind in ("adapter_probes", "kit_compat")
+
     def runs_in(self, tier: Tier) -> int:
         if not self.has_cases:
             return 1
@@ -55,6 +59,8 @@ class Suite(Strict):
     def _fits_its_kind(self) -> Self:
         if self.file and self.cases:
             raise ValueError("give `file` or `cases`, not both")
+        if self.args and (self.kind != "dgem" or self.file or not self.args[0].startswith("bench-")):
+            raise ValueError("`args` is a bench-* command of the dgem binary, for a suite of kind dgem with no `file`")
         if not self.has_cases and (self.file or self.accuracy or self.permutes):
             raise ValueError(f"a suite of kind {self.kind} takes no `file`, `accuracy` or `permutes`")
         return self

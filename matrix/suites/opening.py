@@ -53,6 +53,8 @@ def _target_entry(plan: Plan, target: Target, salt: str) -> TargetEntry:
     return TargetEntry(
         name=target.name,
         kind=target.kind,
+        role="competitor" if target.is_competitor else "dgem",
+        profile=target.options.profile,
         protocol=target.options.protocol,
         options=target.options.model_dump(exclude_defaults=True, exclude={"key_env"}),
         model=target.options.model,
@@ -74,6 +76,8 @@ def _header(plan: Plan, salt: str) -> Header:
         plan=[StepRecord(**step.fields) for step in plan.steps],
         case_digests={name: jsonio.fingerprint(cases) for name, cases in plan.cases.items() if cases},
         data={name: DataFile(**file) for name, file in plan.sources.used.items()},
+        unpinned_suites=sorted(plan.sources.unpinned_suites),
+        clients=plan.clients,
         settings={"latency_n": plan.settings.latency_n} if timed else {},
     )
 
@@ -83,7 +87,7 @@ def _differences(directory: RunDirectory, plan: Plan) -> Iterator[str]:
     if old.plan is None:
         yield "it was started by dgem's harness, which records too little to check"
         return
-    for name in ("matrix_version", "tier", "suites", "baseline", "settings"):
+    for name in ("matrix_version", "tier", "suites", "baseline", "clients", "settings"):
         if getattr(old, name) != getattr(new, name):
             yield f"{name.replace('_', ' ')} was {getattr(old, name)} and is now {getattr(new, name)}"
     if old.matrix_version == new.matrix_version and directory.matrix() != plan.matrix:

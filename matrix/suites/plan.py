@@ -1,13 +1,17 @@
 """A run, checked and laid out in steps before anything is sent."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+from typing import Literal
 
 from dgem_matrix import inputs
 from dgem_matrix.cases.catalog import build_cases
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.sources import Sources
+from dgem_matrix.cases.vision import ensure_in_checkout
 from dgem_matrix.client.credentials import hide
 from dgem_matrix.client.retry import RetryPolicy
 from dgem_matrix.client.target import Target
@@ -28,6 +32,7 @@ class Plan:
     cases: dict[str, list[Case]]  # every selected suite, in the tier's order
     sources: Sources
     policy: RetryPolicy
+    binary: Path | None
     redactor: Redactor = field(default_factory=Redactor)
 
     @property
@@ -38,10 +43,28 @@ class Plan:
     def left_out(self) -> list[str]:
         return [name for name in self.matrix.tiers[self.tier] if name not in self.cases]
 
+    @property
+    def checkout(self) -> Path:
+        return self.settings.dgem_repo or Path()
+
+    @property
+    def clients(self) -> dict[str, Literal["binary", "own"]]:
+        suites = (name for name in self.cases if self.matrix.suites[name].can_use_binary)
+        return dict.fromkeys(suites, "binary" if self.binary else "own")
+
+    def width(self, target: Target) -> int:
+        """Requests in flight."""
+        if target.is_competitor:
+            return 1 if target.one_at_a_time else self.settings.competitor_workers
+        return 2 * self.settings.workers
+
     def not_applicable(self, target: Target) -> dict[str, str]:
         reasons = {}
         for name, cases in self.cases.items():
-            if not target.is_dgem and self.matrix.suites[name].kind not in ("systemone", "latency"):
+            kind = self.matrix.suites[name].kind
+            if target.is_competitor and kind not in self.matrix.competitor_kinds:
+                reasons[name] = "not run on competitors"
+            elif not target.is_dgem and kind not in ("systemone", "latency"):
                 reasons[name] = f"needs a dgem server, and the protocol is {target.options.protocol}"
             elif not target.options.images and any(case.images for case in cases):
                 reasons[name] = "needs images, which are off for this target"
@@ -68,6 +91,8 @@ class Plan:
 
 def _tier(settings: RunSettings, matrix: Matrix) -> Tier:
     tier = next((tier for tier in matrix.tiers if tier == settings.tier.upper()), None)
+    if settings.tier.lower() == "t-cal":
+        raise InputError("T-cal sends no request: `dgem-matrix report RUN_DIR` gives a recorded run's calibration")
     if tier is None:
         raise InputError(f"matrix {matrix.version} has no tier {settings.tier!r}; it has {', '.join(matrix.tiers)}")
     if tier in matrix.confirm_required and not settings.confirm:
@@ -81,8 +106,11 @@ def _by_name(targets: Sequence[Target], baseline: str | None) -> dict[str, Targe
         raise InputError("no target: give --target name=URL, or set MATRIX_TARGETS")
     if len({name.lower() for name in names}) < len(names):  # some file systems ignore letter case
         raise InputError(f"two targets have the same name: {', '.join(names)}")
-    if baseline is not None and baseline not in names:
-        raise InputError(f"--baseline takes the name of a target: {', '.join(names)}")
+    ours = [target.name for target in targets if not target.is_competitor]
+    if not ours:
+        raise InputError("competitors need a --target to be compared with")
+    if baseline is not None and baseline not in ours:
+        raise InputError(f"--baseline takes the name of a target: {', '.join(ours)}")
     if names == [baseline]:
         raise InputError(
             f"{baseline} is the baseline and there is no other target to judge; add one, or drop --baseline"
@@ -98,16 +126,29 @@ def _selected(settings: RunSettings, listed: list[str]) -> list[str]:
     return names
 
 
-def make_plan(settings: RunSettings, targets: Sequence[Target]) -> Plan:
+def _binary(settings: RunSettings) -> Path | None:
+    if settings.dgem == "none":
+        return None
+    if settings.dgem and not shutil.which(settings.dgem):
+        raise InputError(f"--dgem {settings.dgem}: no such executable")
+    built = (settings.dgem_repo or Path()).absolute() / "bin" / "dgem"
+    found = shutil.which(settings.dgem or built) or shutil.which("dgem")
+    return Path(found).absolute() if found else None
+
+
+def make_plan(settings: RunSettings, targets: Sequence[Target], draw: bool = True) -> Plan:
+    """`draw=False` leaves images undrawn, for a plan that is only shown."""
     matrix = load_matrix(settings.matrix)
     tier = _tier(settings, matrix)
     by_name = _by_name(targets, settings.baseline)
-    sources = Sources(settings.data_dir)
+    sources = Sources(settings.data_dir, settings.dgem_repo, draw=draw)
     cases = {
         name: build_cases(name, matrix.suites[name], matrix_path(settings.matrix), sources)
         for name in _selected(settings, matrix.tiers[tier])
     }
-    plan = Plan(settings, matrix, tier, by_name, cases, sources, RetryPolicy.from_environment())
+    plan = Plan(settings, matrix, tier, by_name, cases, sources, RetryPolicy.from_environment(), _binary(settings))
+    if draw and plan.binary and any("bench-vision" in (matrix.suites[name].args or ()) for name in cases):
+        ensure_in_checkout(plan.checkout)
     for target in targets:
         hide(target, plan.redactor)
     return plan

@@ -8,14 +8,16 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from dgem_matrix import limits
+from dgem_matrix.client.binary import Binary
+from dgem_matrix.client.credentials import Credentials, credential_headers
 from dgem_matrix.client.endpoint import Endpoint, Server
-from dgem_matrix.errors import MatrixError, StepCrashed
+from dgem_matrix.errors import MatrixError, StepFailed
 from dgem_matrix.events import Events
 from dgem_matrix.jsonio import Json
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.journal import Journal
 from dgem_matrix.store.manifest import Step, TargetEntry, now
-from dgem_matrix.suites import contract, decisions, health, latency
+from dgem_matrix.suites import contract, decisions, health, kit, latency, probes
 from dgem_matrix.suites.opening import refuse_resume
 from dgem_matrix.suites.plan import Plan
 from dgem_matrix.suites.work import Work
@@ -25,6 +27,8 @@ RUNNERS: dict[str, Callable[[Work], Awaitable[Json]]] = {
     "dgem": decisions.run,
     "systemone": decisions.run,
     "latency": latency.run,
+    "adapter_probes": probes.run,
+    "kit_compat": kit.run,
 }
 
 
@@ -33,12 +37,21 @@ class Session:
         self.plan = plan
         self.directory = directory
         self.events = events
-        servers = {target.base: Server(2 * plan.settings.workers) for target in plan.targets.values()}
+        widest_first = sorted(plan.targets.values(), key=plan.width, reverse=True)  # on a shared URL the least wins
+        servers = {target.base: Server(plan.width(target)) for target in widest_first}
         self.endpoints = {
-            name: Endpoint(target, servers[target.base], plan.redactor, plan.policy, plan.settings.timeout)
+            name: Endpoint(
+                target,
+                Credentials(credential_headers(target)),
+                servers[target.base],
+                plan.redactor,
+                plan.policy,
+                plan.settings.timeout,
+            )
             for name, target in plan.targets.items()
         }
         self.winding_down: dict[Step, asyncio.Event] = defaultdict(asyncio.Event)
+        self._binary = Binary(plan.binary, plan.checkout) if plan.binary else None
         self._floor = asyncio.Lock()
         self._raised_at: dict[Step, str] = {}
 
@@ -80,7 +93,7 @@ class Session:
             self._raised_at[step] = f"{Path(frame.filename).name}:{frame.lineno}"
             if isinstance(error, MatrixError):
                 raise
-            raise StepCrashed(self.plan.redactor.text(f"{type(error).__name__}: {error}")) from None
+            raise StepFailed(self.plan.redactor.text(f"{type(error).__name__}: {error}")) from None
 
     async def _run(self, step: Step, last_attempt: bool) -> str:
         if entry := self.directory.entry(step):
@@ -95,6 +108,7 @@ class Session:
                 cases=self.plan.cases[step.suite],
                 settings=self.plan.settings,
                 endpoint=endpoint,
+                binary=self._binary if suite.can_use_binary and endpoint.target.is_dgem else None,
                 journal=journal,
                 last_attempt=last_attempt,
                 winding_down=self.winding_down[step],

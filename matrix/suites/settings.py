@@ -18,10 +18,13 @@ class RunSettings(Strict):
     only: list[str] = []
     skip: list[str] = []
     workers: int = Field(4, ge=1, le=limits.WORKERS)
+    competitor_workers: int = Field(4, ge=1, le=limits.WORKERS)
     latency_n: int = Field(100, ge=1, le=100_000)
     timeout: float = Field(300, gt=0)
     health_wait: float = Field(600, ge=0)
     data_dir: Path | None = None
+    dgem: str | None = None
+    dgem_repo: Path | None = None
     confirm: bool = False
     resume: bool = False
     fail_fast: bool = False

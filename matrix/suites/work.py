@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from dgem_matrix.cases.model import Case
+from dgem_matrix.client.binary import Binary
 from dgem_matrix.client.endpoint import Endpoint
 from dgem_matrix.definition.model import Suite
 from dgem_matrix.errors import AnswersMissing
@@ -49,6 +50,7 @@ class Work:
     cases: Sequence[Case]
     settings: RunSettings
     endpoint: Endpoint
+    binary: Binary | None  # set if this suite goes through the dgem binary
     journal: Journal
     last_attempt: bool
     winding_down: asyncio.Event  # once set, the target's next step starts, so that the target never idles

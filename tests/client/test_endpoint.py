@@ -6,6 +6,7 @@ from email.utils import formatdate
 import pytest
 
 from dgem_matrix import limits
+from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.client.retry import RetryPolicy, retry_after
@@ -17,7 +18,8 @@ from tests.support.scripted import scripted
 
 
 def endpoint(url, timeout=10):
-    return aclosing(Endpoint(parse_target(f"a={url}"), Server(8), Redactor(), RetryPolicy(backoff=0.001), timeout))
+    policy = RetryPolicy(backoff=0.001)
+    return aclosing(Endpoint(parse_target(f"a={url}"), Credentials({}), Server(8), Redactor(), policy, timeout))
 
 
 def in_turn(*answers):

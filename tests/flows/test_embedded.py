@@ -2,13 +2,12 @@
 
 import sqlite3
 import threading
-import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.support.command import start
+from tests.support.command import has_ended, start, stored_bytes
 from tests.support.scripted import HEALTHY, own_matrix, says_yes, scripted
 
 TOKEN = "tok-5f3a9c1e77"
@@ -49,14 +48,8 @@ def test_every_task_run_is_stored_and_no_secret_is(alone, tmp_path):
         assert database.execute("select state_name from flow_run").fetchall() == [("Broken",)]
     assert len(stored) == 2 * (2 + 12) + 3
     assert (stored["items: a, run 12"], stored["items: b, run 1"]) == ("Completed", "Failed")
-    files = [file for folder in (home, tmp_path / "run") for file in folder.rglob("*") if file.is_file()]
-    everything = output.encode() + b"".join(file.read_bytes() for file in files)
+    everything = output.encode() + stored_bytes(home, tmp_path / "run")
     assert TOKEN.encode() not in everything and server.url.removeprefix("http://").encode() not in everything
-
-
-def _is_alive(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    return stat.exists() and stat.read_text().split()[2] != "Z"
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the child through /proc")
@@ -69,7 +62,4 @@ def test_the_server_dies_with_its_parent(alone, tmp_path):
             (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
             process.kill()
         done.set()
-    deadline = time.monotonic() + 30
-    while _is_alive(child) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not _is_alive(child)
+    assert has_ended(child)

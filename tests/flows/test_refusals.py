@@ -18,7 +18,7 @@ from tests.support.scripted import own_matrix, says_yes, scripted
         (["--only", "itms"], "did you mean 'items'"),
         (["--matrix", "v9"], "no matrix 'v9'"),
         (["--matrix", "v2", "--tier", "T2"], "--confirm"),
-        (["--matrix", "v2", "--tier", "T0"], "is missing"),
+        (["--matrix", "v2", "--tier", "T0"], "dgem-matrix fetch"),
         (["--token=hunter2"], "unknown flag --token"),
     ],
 )

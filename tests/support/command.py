@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,3 +76,24 @@ def offline_command(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def command(prefect_api, offline_command):
     return offline_command
+
+
+def has_ended(pid):
+    """Waits up to 30 s. A zombie has ended."""
+    for _ in range(600):
+        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+        if state[:1] in ("", "Z"):
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def stored_bytes(*folders):
+    return b"".join(file.read_bytes() for folder in folders for file in Path(folder).rglob("*") if file.is_file())
+
+
+def executable(path, script):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!{sys.executable}\n{script}")
+    path.chmod(0o755)
+    return path

@@ -1,0 +1,95 @@
+"""Answering one case in several chat requests, as the dgem binary does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from dgem_matrix.cases.model import Case, Question
+from dgem_matrix.cases.wording import wording
+from dgem_matrix.client import brackets
+from dgem_matrix.client.reading import Answer, Ask, Reading
+from dgem_matrix.client.target import Target
+from dgem_matrix.refusals import BAD_ANSWER
+
+BATCH = 8
+
+
+class _Unanswered(Exception):
+    """Ends the rounds. The binary would fill in equal probabilities, which turns an error into a wrong answer."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+
+
+class _Rounds:
+    """Numbers a case's requests, so that the journal holds each one, and adds up their times."""
+
+    def __init__(self, case: Case, ask: Ask) -> None:
+        self._case, self._ask = case, ask
+        self._readings: list[Reading] = []
+
+    async def answers(self, questions: Sequence[Question]) -> dict[str, Answer]:
+        answers: dict[str, Answer] = {}
+        for start in range(0, len(questions), BATCH):
+            id = f"{self._case.id}\n{len(self._readings)}"
+            reading = await self._ask(replace(self._case, id=id, questions=tuple(questions[start : start + BATCH])))
+            self._readings.append(reading)
+            if reading.status != 200:
+                raise _Unanswered(reading)
+            answers |= reading.answers
+        return answers
+
+    async def choices(self, questions: Sequence[Question]) -> list[brackets.Distribution]:
+        answers = await self.answers(questions)
+        found = [answer for question in questions if isinstance(answer := answers.get(question.id), dict)]
+        if len(found) < len(questions):
+            raise _Unanswered(Reading(BAD_ANSWER, error="a bracket came back without probabilities"))
+        return found
+
+    def reading(self, answers: dict[str, Answer]) -> Reading:
+        wall, server = ([getattr(one, name) or 0.0 for one in self._readings] for name in ("wall_ms", "server_ms"))
+        return Reading(200, answers, sum(wall), sum(server) or None)
+
+
+def _is_wide(question: Question, target: Target) -> bool:
+    return question.type == "choice" and len(question.criteria) > target.max_options
+
+
+async def ask_native(ask: Ask, target: Target, case: Case) -> Reading:
+    """As the bench-* commands: one request, unless a choice is too wide for it."""
+    wide = [question for question in case.questions if _is_wide(question, target)]
+    if not wide:
+        return await ask(case)
+    rounds = _Rounds(case, ask)
+    try:
+        answers = await rounds.answers([question for question in case.questions if question not in wide])
+        for question in wide:
+            answers[question.id] = await brackets.keep_top_five(question, rounds.choices, target.max_options)
+    except _Unanswered as stop:
+        return stop.reading
+    return rounds.reading(answers)
+
+
+def _as_sent(question: Question, target: Target) -> Question:
+    if question.type == "noul" and target.options.noul_mode == "choice":
+        meanings = question.criteria or {}
+        return replace(question, type="choice", criteria={"no": meanings.get("false"), "yes": meanings.get("true")})
+    if question.type == "choice":
+        return replace(question, criteria=dict(sorted(question.criteria.items())))
+    return question
+
+
+async def ask_adapted(ask: Ask, target: Target, temperature: float, case: Case) -> Reading:
+    """As `dgem systemone serve`: sorted questions in batches, then each wide choice in brackets."""
+    questions = sorted((_as_sent(question, target) for question in case.questions), key=lambda question: question.id)
+    rounds = _Rounds(replace(case, instructions=case.instructions or wording("probes")["adapter"], samples=1), ask)
+    in_brackets = partial(brackets.bracket_and_fuse, ask=rounds.choices, mode=target.options.catch_all or "off")
+    try:
+        answers = await rounds.answers([question for question in questions if not _is_wide(question, target)])
+        answers |= {question.id: await in_brackets(question) for question in questions if _is_wide(question, target)}
+    except _Unanswered as stop:
+        return stop.reading
+    for question in case.questions:
+        if question.type == "choice" and isinstance(answer := answers.get(question.id), dict):
+            answers[question.id] = brackets.cleaned(answer, temperature)
+    return rounds.reading(answers)
