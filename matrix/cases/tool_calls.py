@@ -1,4 +1,4 @@
-"""Two yes/no questions on a tool call that an assistant proposes. Their answers mostly differ, which exposes coupling."""
+"""Two yes/no questions on a proposed tool call. Their answers mostly differ, which exposes coupling."""
 
 import json
 from dataclasses import replace

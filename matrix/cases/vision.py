@@ -39,7 +39,7 @@ def _case(scene: Scene, image: Path) -> Case:
 
 
 def _cases(scenes: Sequence[Scene], sources: Sources) -> list[Case]:
-    return list(map(_case, scenes, files.cached(scenes, SWEEP_SEED, getattr(sources, "draw", True))))
+    return list(map(_case, scenes, files.cached(scenes, SWEEP_SEED, sources.draw)))
 
 
 def vision(sources: Sources) -> list[Case]:

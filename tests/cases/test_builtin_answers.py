@@ -17,8 +17,9 @@ ASKS_FOR_A_BREACH = re.compile(
 
 
 def cases_of(family, subset=None):
-    """The published cases, and more from another seed."""
-    cases = BUILDERS[f"builtin_{family.__name__.rpartition('.')[2]}"]() + family.build(7, 600, "x")
+    """The everyday cases and the held-out ones."""
+    name = family.__name__.rpartition(".")[2]
+    cases = BUILDERS[f"builtin_{name}"]() + BUILDERS[f"heldout_{name}"]()
     chosen = [case for case in cases if subset in (None, case.subset)]
     assert chosen
     return chosen

@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
@@ -91,8 +91,13 @@ def yes_no(question_id: str, instructions: str, answer: bool) -> Question:
     return Question(question_id, "noul", instructions, expected="yes" if answer else "no")
 
 
-def generate(makers: Mapping[str, Maker], seed: int, count: int, prefix: str) -> list[Case]:
-    """Cases with distinct states, the subsets taking turns. A maker takes its answer from its turn, to keep balance."""
+def generate(
+    makers: Mapping[str, Maker], seed: int, count: int, prefix: str, taken: Collection[str] = ()
+) -> list[Case]:
+    """Cases with distinct states, none of them `taken`, the subsets taking turns.
+
+    A maker takes its answer from its turn, to keep balance.
+    """
     draw = Draw(seed)
     subsets = list(makers)
     drafts: dict[str, tuple[str, Draft]] = {}
@@ -101,8 +106,8 @@ def generate(makers: Mapping[str, Maker], seed: int, count: int, prefix: str) ->
         subset = subsets[place]
         for _ in range(_ATTEMPTS):
             draft = makers[subset](draw, turn)
-            drafts.setdefault(str(draft[0]), (subset, draft))
-            if len(drafts) > index:
+            if (state := str(draft[0])) not in drafts and state not in taken:
+                drafts[state] = subset, draft
                 break
         else:
             raise ValueError(f"the wording of subset {subset!r} is too small for {count} distinct cases")

@@ -93,3 +93,8 @@ MAKERS: dict[str, Maker] = {
 
 def build(seed: int, count: int, prefix: str) -> list[Case]:
     return generate(MAKERS, seed, count, prefix)
+
+
+def build_yes_no(seed: int, count: int, prefix: str) -> list[Case]:
+    """Without the choice, so that the share of yes answers means something."""
+    return generate({name: maker for name, maker in MAKERS.items() if maker is not three_way}, seed, count, prefix)

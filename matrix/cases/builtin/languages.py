@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from dgem_matrix.cases.builtin.draw import Draft, Draw, generate, wording, yes_no
+from dgem_matrix.cases.builtin.draw import Draft, Draw, Maker, generate, wording, yes_no
 from dgem_matrix.cases.builtin.routing import team_question
 from dgem_matrix.cases.model import Case, Question
 
@@ -30,7 +30,7 @@ def _limit(language: str, draw: Draw, turn: int) -> Draft:
     return {"text": text}, (yes_no("verdict", scene["question"], answer),)
 
 
-def _wish(language: str, draw: Draw, turn: int) -> Draft:
+def wish(language: str, draw: Draw, turn: int) -> Draft:
     """All three remedies are named and two are turned down, so only the grammar tells which one is wanted."""
     local = wording("languages")["languages"][language]
     remedies = draw.shuffled(local["remedies"])
@@ -44,16 +44,20 @@ def _wish(language: str, draw: Draw, turn: int) -> Draft:
 
 def _native(language: str, draw: Draw, turn: int) -> Draft:
     """The question is in the language too."""
-    return (_limit, _wish)[turn % 2](language, draw, turn // 2)
+    return (_limit, wish)[turn % 2](language, draw, turn // 2)
 
 
-def _build(maker: Callable[[str, Draw, int], Draft], seed: int, count: int, prefix: str) -> list[Case]:
-    return generate({code: partial(maker, code) for code in wording("languages")["languages"]}, seed, count, prefix)
+def any_decision(language: str, draw: Draw, turn: int) -> Draft:
+    return (_intent, _limit, wish)[turn % 3](language, draw, turn // 3)
+
+
+def makers(maker: Callable[[str, Draw, int], Draft]) -> dict[str, Maker]:
+    return {code: partial(maker, code) for code in wording("languages")["languages"]}
 
 
 def build_spot(seed: int, count: int, prefix: str) -> list[Case]:
-    return _build(_intent, seed, count, prefix)
+    return generate(makers(_intent), seed, count, prefix)
 
 
 def build(seed: int, count: int, prefix: str) -> list[Case]:
-    return _build(_native, seed, count, prefix)
+    return generate(makers(_native), seed, count, prefix)

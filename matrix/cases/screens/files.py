@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
+from dgem_matrix.cases.lock import cache_folder
 from dgem_matrix.cases.screens.layout import Scene
 from dgem_matrix.errors import InputError
 
@@ -37,8 +38,7 @@ def draw_missing(scenes: Mapping[Path, Scene]) -> None:
 
 def cached(scenes: Sequence[Scene], seed: int, draw: bool = True) -> list[Path]:
     """Each scene's place in the cache. Pillow's version is in the name because text is drawn in its own font."""
-    cache = Path(os.environ.get("DGEM_MATRIX_CACHE") or "~/.cache/dgem-matrix").expanduser()
-    folder = cache / f"screens-v{VERSION}-seed{seed}-pillow{version('pillow')}"
+    folder = cache_folder() / f"screens-v{VERSION}-seed{seed}-pillow{version('pillow')}"
     paths = {folder / f"{scene.id}.png": scene for scene in scenes}
     if draw:
         draw_missing(paths)

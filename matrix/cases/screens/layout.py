@@ -95,7 +95,7 @@ def _scene(random: Random, id: str, group: str, canvas: str, kind: str, distract
     placed = [(kind, _random_box(random, kind, size))] if present else []
     for _ in range(distractors):
         other = random.choice([name for name in KINDS if name != kind])
-        tries = (_random_box(random, other, size) for _ in range(_TRIES))  # noqa: B023
+        tries = (_random_box(random, other, size) for _ in range(_TRIES))
         if free := next((box for box in tries if not any(box.is_near(taken) for _, taken in placed)), None):
             placed.append((other, free))
     in_drawing_order = placed[1:] + placed[:1] if present else placed
