@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 from dgem_matrix.cases.model import Case, Question, yes_or_no
@@ -22,7 +23,7 @@ def _edges(box: Sequence[float] | None, subject: str, prefix: str, style: str) -
     ):
         raise ValueError(f"{box} is not [ymin, xmin, ymax, xmax] in percent")
     questions = []
-    for edge, gold in zip(EDGES, box or [None] * len(EDGES), strict=True):
+    for edge, gold in zip_longest(EDGES, box or ()):
         side, origin = words["edges"][edge]
         options = {name: words[style].format(low=int(name), high=int(name) + 10, origin=origin) for name in scale}
         # A value on the border of two bands gets the band that starts there.

@@ -27,7 +27,7 @@ def build(family: str, seed: int, count: int, taken: Collection[str]) -> list[Ca
 
 def order(seed: int, taken: Collection[str]) -> list[Case]:
     """Choices only, since nothing else has an order of options to change."""
-    blocks = {
+    blocks: dict[str, Mapping[str, Maker]] = {
         "order_routing": routing.makers(),
         "order_dates": {"date_order": rules.date_order},
         "order_grounding": {"three_way": grounding.three_way},
