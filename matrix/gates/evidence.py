@@ -1,0 +1,60 @@
+"""Nothing passes on missing evidence."""
+
+from dgem_matrix.gates.model import (
+    AgainstBaseline,
+    AgainstReference,
+    Gate,
+    MissingSteps,
+    NoAnswers,
+    NotApplicable,
+    Outcome,
+    Reason,
+    SubsetFloor,
+    Verdict,
+    VersionChanged,
+)
+from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.store.manifest import Step, TargetEntry
+
+
+def planned_suites(scores: RunScores) -> list[str]:
+    header = scores.manifest.matrix
+    recorded = (record.suite for record in (*(header.plan or ()), *scores.manifest.receipts))
+    return list(dict.fromkeys((*header.suites, *recorded)))
+
+
+def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Outcome | None:
+    """Why the suite cannot be judged on this target; None if every planned step has a receipt with answers."""
+    if suite in target.not_applicable:
+        return Outcome(Verdict.INFO, NotApplicable(target.not_applicable[suite]))
+    manifest, key = scores.manifest, (suite, target.name)
+    done = [entry.step for entry in manifest.receipts if (entry.suite, entry.config) == key]
+    errors = {failure.step: failure.error for failure in manifest.failures if (failure.suite, failure.config) == key}
+    planned = [record.step for record in manifest.matrix.plan or () if (record.suite, record.config) == key]
+    due = [*planned, *errors] or done or [Step(*key)]
+    if missing := {step: errors.get(step) for step in due if step not in done}:
+        return Outcome(Verdict.FAIL, MissingSteps(missing))
+    if empty := [step for step in done if step in scores.empty]:
+        refusals = scores.suites[key].refusals if key in scores.suites else {}
+        return Outcome(Verdict.FAIL, NoAnswers(empty, len(empty) < len(done), refusals))
+    return None
+
+
+def check_version(target: TargetEntry) -> Outcome | None:
+    """Answers from two versions of a server say nothing sure about either."""
+    if target.health_at_end and target.health_at_end != target.health:
+        return Outcome(Verdict.FAIL, VersionChanged(target.health, target.health_at_end))
+    return None
+
+
+def check_judged(scores: RunScores, suite_gates: list[Gate]) -> Outcome | None:
+    """Whether one candidate's suite gates, taken together, judged anything."""
+    if all(isinstance(gate.finding, NotApplicable) for gate in suite_gates):
+        return Outcome(Verdict.REVIEW, Reason.NOTHING_APPLICABLE)
+    tier = {*planned_suites(scores), *scores.manifest.matrix.left_out}
+    wanted = any(suite.accuracy and name in tier for name, suite in scores.matrix.suites.items())
+    judged = any(
+        isinstance(gate.finding, AgainstBaseline | AgainstReference | SubsetFloor) and gate.verdict != Verdict.INFO
+        for gate in suite_gates
+    )
+    return Outcome(Verdict.REVIEW, Reason.NO_ACCURACY_JUDGED) if wanted and not judged else None

@@ -1,0 +1,116 @@
+"""Which checks a run gets, in which order, and the overall verdicts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from dgem_matrix.definition.model import Rule
+from dgem_matrix.gates import evidence, rule_v2, serving, tracks
+from dgem_matrix.gates.baseline import check_baseline
+from dgem_matrix.gates.coverage import check_coverage
+from dgem_matrix.gates.model import ContractFaults, Gate, Judgement, Outcome, Partial, Reason, Verdict, worst
+from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.store.manifest import TargetEntry
+
+ACCURACY_RULES: dict[Rule, Callable[[RunScores, str, str], Outcome]] = {"v2": rule_v2.check_accuracy}
+
+
+def judge(scores: RunScores) -> Judgement:
+    header = scores.manifest.matrix
+    candidates = [target for target in header.targets if target.role != "competitor" and target.name != header.baseline]
+    suites = evidence.planned_suites(scores)
+    baseline_gates = _baseline_gates(scores, suites)
+    gates: list[Gate] = []
+    for target in header.targets:
+        if target in candidates:
+            gates += _candidate_gates(scores, suites, target, baseline_gates)
+        else:
+            gates += _own_gates(scores, suites, target)
+        gates += tracks.notes(scores, target.name)
+        gates += _gates(target.name, {"version": evidence.check_version(target)})
+    gates += [
+        replace(gate, verdict=Verdict.INFO)
+        for gate in baseline_gates
+        if isinstance(gate.finding, ContractFaults) and gate.verdict != Verdict.PASS
+    ]
+    place = _places(scores, suites)
+    gates.sort(key=lambda gate: place.get(gate.gate, place["coverage"] + 0.5))
+    overall = {one.name: worst(gate.verdict for gate in gates if gate.target == one.name) for one in candidates}
+    return Judgement(gates, overall)
+
+
+def _gates(target: str, outcomes: dict[str, Outcome | None]) -> list[Gate]:
+    return [Gate(name, target, *outcome) for name, outcome in outcomes.items() if outcome]
+
+
+def _candidate_gates(scores: RunScores, suites: list[str], target: TargetEntry, of_baseline: list[Gate]) -> list[Gate]:
+    header = scores.manifest.matrix
+    outcomes: dict[str, Outcome | None] = {
+        suite: evidence.check_steps(scores, suite, target)
+        or _check_serving(scores, suite, target.name, header.baseline)
+        or _check_answers(scores, suite, target.name)
+        for suite in suites
+    }
+    gates = _gates(target.name, outcomes)
+    whole_run = {
+        "coverage": check_coverage(scores, target.name),
+        "baseline": check_baseline(scores, header.baseline, of_baseline, target.name) if header.baseline else None,
+        "evidence": evidence.check_judged(scores, gates),
+        "partial": Outcome(Verdict.INFO, Partial(header.left_out)) if header.left_out else None,
+    }
+    return gates + _gates(target.name, whole_run)
+
+
+def _baseline_gates(scores: RunScores, suites: list[str]) -> list[Gate]:
+    """The checks that the baseline can be put to on its own."""
+    header = scores.manifest.matrix
+    if not header.baseline:
+        return []
+    target = next((one for one in header.targets if one.name == header.baseline), TargetEntry(name=header.baseline))
+    outcomes = {
+        suite: evidence.check_steps(scores, suite, target) or _check_serving(scores, suite, target.name, None)
+        for suite in suites
+    }
+    return _gates(target.name, outcomes) + _gates(target.name, {"version": evidence.check_version(target)})
+
+
+def _own_gates(scores: RunScores, suites: list[str], target: TargetEntry) -> list[Gate]:
+    """What is shown for a baseline or a competitor too, though it has no verdict."""
+    outcomes: dict[str, Outcome | None] = {}
+    for suite in suites:
+        if (key := (suite, target.name)) in scores.health:
+            outcomes[suite] = serving.check_health(scores.health[key])
+        else:
+            outcomes[suite] = (
+                tracks.check_track(scores, *key) if key in scores.headlines else tracks.check_adapter(scores, *key)
+            )
+    return _gates(target.name, outcomes)
+
+
+def _check_serving(scores: RunScores, suite: str, target: str, baseline: str | None) -> Outcome | None:
+    ours, theirs = (suite, target), (suite, baseline or "")
+    if ours in scores.health:
+        return serving.check_health(scores.health[ours])
+    if ours in scores.contract:
+        return serving.check_contract(scores.contract[ours], scores.contract.get(theirs))
+    if ours in scores.latency:
+        return serving.check_latency(scores.latency[ours], scores.latency.get(theirs), scores.matrix.thresholds)
+    return tracks.check_adapter(scores, suite, target)
+
+
+def _check_answers(scores: RunScores, name: str, target: str) -> Outcome:
+    if (suite := scores.matrix.suites.get(name)) is None:
+        return Outcome(Verdict.REVIEW, Reason.NOT_IN_MATRIX)
+    if suite.accuracy:
+        return ACCURACY_RULES[scores.matrix.rule](scores, name, target)
+    return tracks.check_track(scores, name, target) or Outcome(Verdict.INFO, Reason.NOT_SCORED)
+
+
+def _places(scores: RunScores, planned: list[str]) -> dict[str, int]:
+    """The position of each gate's name in the list of gates."""
+    suites = scores.matrix.suites
+    first = [name for kind in ("health", "contract") for name, suite in suites.items() if suite.kind == kind]
+    accuracy = [name for name, suite in suites.items() if suite.accuracy]
+    latency = [name for name, suite in suites.items() if suite.kind == "latency"]
+    others = [name for name in planned if name not in latency]
+    names = (*first, *accuracy, "coverage", *others, *latency, "version", "baseline", "evidence", "partial")
+    return {name: position for position, name in enumerate(dict.fromkeys(names))}

@@ -1,0 +1,214 @@
+"""Verdicts, and the findings that explain them. Only the reports turn a finding into text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import Any, Literal, NamedTuple
+
+from dgem_matrix.scoring.agreement import Comparison
+from dgem_matrix.scoring.habits import Habit
+from dgem_matrix.scoring.metrics import Subset
+from dgem_matrix.scoring.receipts import Health, Kit, Probe, Probes
+from dgem_matrix.store.manifest import Step
+
+
+class Verdict(StrEnum):
+    PASS = "PASS"
+    REVIEW = "REVIEW"
+    FAIL = "FAIL"
+    INFO = "INFO"
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """INFO counts as PASS."""
+    given = set(verdicts)
+    return next((verdict for verdict in (Verdict.FAIL, Verdict.REVIEW) if verdict in given), Verdict.PASS)
+
+
+class Reason(Enum):
+    """Findings that have no figures."""
+
+    BASELINE_UNANSWERED = auto()
+    NOTHING_SHARED = auto()
+    NO_ACCURACY_JUDGED = auto()
+    NOTHING_APPLICABLE = auto()
+    NOT_SCORED = auto()
+    NO_RULE = auto()
+    NOT_IN_MATRIX = auto()
+
+
+@dataclass(frozen=True)
+class NotApplicable:
+    reason: str
+
+
+@dataclass(frozen=True)
+class MissingSteps:
+    errors: dict[Step, str | None]  # None: the step never ran
+
+
+@dataclass(frozen=True)
+class NoAnswers:
+    steps: list[Step]
+    other_steps_answered: bool
+    refusals: dict[str, int]
+
+
+@dataclass(frozen=True)
+class ContractFaults:
+    wrong: list[str]
+    unreadable: list[str]  # no reply, or a 200 that could not be parsed
+    unexpected: dict[str, tuple[int | str | None, int]]  # the status, and the one expected
+    differs: list[str]  # from the baseline's status, in a receipt that records no expected one
+
+
+@dataclass(frozen=True)
+class SubsetFloor:
+    subsets: dict[str, Subset]
+    below: list[str]
+    floor: float
+
+
+@dataclass(frozen=True)
+class AgainstBaseline:
+    accuracy: float
+    baseline_accuracy: float
+    comparison: Comparison
+    floor: float
+    allowance: float
+    disagrees: bool
+    significant: bool
+    frozen: bool
+
+
+@dataclass(frozen=True)
+class AgainstReference:
+    accuracy: float
+    low: float
+    high: float
+    image: str
+    basis: Literal["exact", "indicative", "reported"] = "exact"  # an indicative range is already widened
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class FewerAnswers:
+    suite: str
+    answered: float  # means over runs
+    other_answered: float
+    refusals: dict[str, int]
+
+
+@dataclass(frozen=True)
+class BelowReferenceCoverage:
+    suite: str
+    coverage: float
+    reference: float
+    refusals: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Unanswered:
+    suite: str
+    refusals: dict[str, int]
+
+
+CoverageLoss = FewerAnswers | BelowReferenceCoverage | Unanswered
+
+
+@dataclass(frozen=True)
+class Coverage:
+    losses: list[CoverageLoss]
+    refused: list[Unanswered]  # with nothing to compare them with
+
+
+@dataclass(frozen=True)
+class LatencyFaults:
+    errors: int
+    slower: dict[str, float]  # by mode: the median over the baseline's
+    throughput: dict[str, float]  # by sweep cell: requests a second over the baseline's
+
+
+@dataclass(frozen=True)
+class VersionChanged:
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BrokenBaseline:
+    name: str
+    faults: list["Gate"]
+
+
+@dataclass(frozen=True)
+class Partial:
+    left_out: list[str]
+
+
+@dataclass(frozen=True)
+class OrderShift:
+    """Net flips under shuffling, by block: all of them, or with a baseline those that grew too much."""
+
+    blocks: dict[str, float]
+    against_baseline: bool
+
+
+@dataclass(frozen=True)
+class Headline:
+    figures: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class ConfidenceCap:
+    lowest: float
+    highest: float
+
+
+Finding = (
+    Reason
+    | NotApplicable
+    | MissingSteps
+    | NoAnswers
+    | Health
+    | ContractFaults
+    | SubsetFloor
+    | AgainstBaseline
+    | AgainstReference
+    | Unjudged
+    | Coverage
+    | LatencyFaults
+    | VersionChanged
+    | BrokenBaseline
+    | Partial
+    | OrderShift
+    | Headline
+    | ConfidenceCap
+    | Probes
+    | Probe
+    | Kit
+    | Habit
+)
+
+
+class Outcome(NamedTuple):
+    verdict: Verdict
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Gate:
+    gate: str
+    target: str
+    verdict: Verdict
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Judgement:
+    gates: list[Gate]
+    overall: dict[str, Verdict]  # candidates only

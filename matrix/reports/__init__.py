@@ -1,0 +1,1 @@
+"""From verdicts to summary.json and report.md."""

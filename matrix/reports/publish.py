@@ -1,0 +1,28 @@
+"""Writing a run's reports into its directory."""
+
+import json
+from dataclasses import dataclass
+
+from dgem_matrix import jsonio
+from dgem_matrix.gates.model import Judgement
+from dgem_matrix.reports.report import render_report
+from dgem_matrix.reports.summary import build_summary
+from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.store.directory import RunDirectory
+
+SUMMARY = "summary.json"
+REPORT = "report.md"
+
+
+@dataclass(frozen=True)
+class Published:
+    summary: jsonio.Json  # exactly what the file holds
+    markdown: str
+
+
+def publish(directory: RunDirectory, scores: RunScores, judgement: Judgement) -> Published:
+    summary = jsonio.encode(build_summary(scores, judgement), indent=2)
+    directory.write(SUMMARY, summary + b"\n")
+    markdown = render_report(scores, judgement)
+    directory.write(REPORT, markdown.encode())
+    return Published(json.loads(summary), markdown)

@@ -1,0 +1,125 @@
+"""summary.json, as data/schemas/summary.json describes it."""
+
+from dataclasses import asdict
+
+from dgem_matrix.gates.model import Judgement
+from dgem_matrix.jsonio import Json
+from dgem_matrix.reports.details import detail
+from dgem_matrix.scoring.competitors import head_to_head
+from dgem_matrix.scoring.habits import coupling
+from dgem_matrix.scoring.metrics import RunMetrics, SuiteScores
+from dgem_matrix.scoring.receipts import Latency
+from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.store.manifest import Manifest
+
+SCHEMA = "dgem.matrix.summary/v2"
+_TARGET_KEYS = {"name", "kind", "role", "profile", "protocol", "options", "health", "health_at_end"}
+_NEVER_NULL_IN_A_RUN = {"brier", "nll", "mean_conf", "wall_p50", "soft_acc", "soft_brier", "abs_err_ev"}
+
+
+def unpinned_files(manifest: Manifest) -> list[str]:
+    return [name for name, file in manifest.matrix.data.items() if not file.pinned]
+
+
+def accuracy_range(suite: SuiteScores) -> list[float]:
+    """The lowest and the highest run; empty if none has an answer."""
+    known = [run.metrics.accuracy for run in suite.runs if run.metrics.accuracy is not None]
+    return [min(known), max(known)] if known else []
+
+
+def build_summary(scores: RunScores, judgement: Judgement) -> Json:
+    manifest, header = scores.manifest, scores.manifest.matrix
+    suites: Json = {}
+    empty_runs: Json = {}  # apart, because the schema wants a number for every run's accuracy
+    for name in scores.matrix.suites:
+        for target, suite in scores.of_suite(name).items():
+            if suite.metrics.accuracy is not None:
+                suites.setdefault(name, {})[target] = _suite_block(suite, bool(scores.matrix.suites[name].subsets))
+            if empty := [run for run in suite.runs if not run.n]:
+                blocks = [{"run": run.run, "attempted": run.attempted, "refusals": run.refusals} for run in empty]
+                empty_runs.setdefault(name, {})[target] = blocks
+    return {
+        "schema": SCHEMA,
+        "run_id": manifest.run_id,
+        "matrix_version": header.matrix_version,
+        "tier": header.tier,
+        "created": manifest.created,
+        "git_commit": manifest.git_commit,
+        "baseline": header.baseline,
+        "started": header.started,
+        "finished": header.finished,
+        "targets": [target.model_dump(include=_TARGET_KEYS, exclude_none=True) for target in header.targets],
+        "overall": judgement.overall,
+        "noise_floor": scores.noise_floor,
+        "gates": [
+            {"gate": gate.gate, "target": gate.target, "verdict": gate.verdict, "detail": detail(gate)}
+            for gate in judgement.gates
+        ],
+        "suites": suites,
+        "order": {
+            target: {block: asdict(effect) for block, effect in effects.items()}
+            for (_, target), effects in scores.order.items()
+        },
+        "latency": {target: _latency_block(latency) for (_, target), latency in sorted(scores.latency.items())},
+        "summary_only": {
+            suite: {target: figures for (name, target), figures in scores.headlines.items() if name == suite}
+            for suite, _ in scores.headlines
+        },
+        "di_probes": {
+            target: [probe.model_dump(exclude_unset=True) for probe in probes.cases]
+            for (_, target), probes in scores.probes.items()
+        },
+        "competitors": _competitors(scores),
+        "clients": header.clients,
+        "rule": scores.matrix.rule,
+        "partial": bool(header.left_out),
+        "left_out": header.left_out,
+        "unpinned_data": unpinned_files(manifest),
+        "not_applicable": {target.name: target.not_applicable for target in header.targets if target.not_applicable},
+        "empty_runs": empty_runs,
+    }
+
+
+def _competitors(scores: RunScores) -> Json:
+    blocks: Json = {}
+    for one in head_to_head(scores):
+        block = blocks.setdefault(one.competitor, {})
+        block[one.suite] = {
+            "accuracy": one.accuracy,
+            "ref_accuracy": one.ref_accuracy,
+            "ref": one.ref,
+            "only_ref": one.paired.only_baseline,
+            "only_competitor": one.paired.only_candidate,
+            "mcnemar_p": one.paired.p,
+        }
+        if "coupling" in scores.matrix.suites[one.suite].reports:
+            block["gate_coupling"] = coupling(scores.suites[one.suite, one.competitor].rows).by_run
+    return blocks
+
+
+def _run_block(run: RunMetrics) -> Json:
+    block = asdict(run)
+    metrics = block.pop("metrics").items()
+    return block | {name: value for name, value in metrics if value is not None or name not in _NEVER_NULL_IN_A_RUN}
+
+
+def _suite_block(suite: SuiteScores, with_subsets: bool) -> Json:
+    metrics = asdict(suite.metrics)
+    metrics["score_mae"] = metrics.pop("abs_err_ev")
+    subsets = {name: asdict(subset) | {"accuracy": subset.accuracy} for name, subset in suite.subsets.items()}
+    return {
+        "runs": [_run_block(run) for run in suite.runs if run.n],
+        **metrics,
+        "accuracy_range": accuracy_range(suite),
+        "noise_within": suite.noise_within,
+        "refusals": suite.refusals,
+        "heldout": suite.heldout and asdict(suite.heldout),
+        "reliability": [asdict(one) for one in suite.reliability],
+    } | ({"subsets": subsets} if with_subsets else {})
+
+
+def _latency_block(latency: Latency) -> Json:
+    return {
+        part: {name: cell.model_dump(exclude_unset=True, exclude={"samples_ms"}) for name, cell in cells.items()}
+        for part, cells in (("modes", latency.modes), ("sweep", latency.sweep))
+    }

@@ -1,0 +1,90 @@
+"""The receipts that hold no answer rows, as typed values."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Health(BaseModel):
+    ok: bool = False
+    status: int | str | None = None
+    error: str | None = None
+
+
+class ContractCase(BaseModel):
+    status: int | str | None = None
+    expected_status: int | None = None  # dgem's harness records none
+    wrong: bool = False
+    body: Any = None  # the start of a reply that was not JSON
+    parse_error: Any = None
+
+
+class Contract(BaseModel):
+    cases: dict[str, ContractCase] = {}
+
+
+class LatencyCell(BaseModel):
+    model_config = ConfigDict(extra="allow")  # the summary repeats each cell as recorded
+
+    n: int = 0
+    ok: int = 0
+    errors: int = 0
+    wall_p50: float | None = None
+    wall_p90: float | None = None
+    wall_p99: float | None = None
+    server_p50: float | None = None
+    rps: float | None = None
+    samples_ms: list[float] = []
+
+
+class Latency(BaseModel):
+    modes: dict[str, LatencyCell] = {}
+    sweep: dict[str, LatencyCell] = {}
+
+    @property
+    def cells(self) -> dict[str, LatencyCell]:
+        return self.modes | self.sweep
+
+    @property
+    def errors(self) -> int:
+        return sum(cell.errors for cell in self.cells.values())
+
+
+class Probe(BaseModel):
+    model_config = ConfigDict(extra="allow")  # the summary repeats each row as recorded
+
+    name: str
+    status: int | str | None = None
+    ok: bool = False
+    notes: list[str] = []
+    info_only: bool = False
+    top_p: float | None = None
+
+
+class Probes(BaseModel):
+    cases: list[Probe] = []
+
+    @property
+    def gated(self) -> list[Probe]:
+        return [probe for probe in self.cases if not probe.info_only]
+
+    @property
+    def failed(self) -> list[str]:
+        return [probe.name for probe in self.gated if not probe.ok]
+
+
+class Kit(BaseModel):
+    skipped: bool = False
+    reason: str = ""
+    counts: dict[str, int] = {}
+
+
+HEADLINES = {
+    "boxes": ("acc_at_50_expectation_pct", "mean_expectation_iou"),
+    "panel": ("headline_decision_index", "ece_10bin"),
+}
+
+
+def read_headline(receipt: dict[str, Any], summary: str) -> dict[str, float | None]:
+    figures = receipt.get("dgem_wide_canvas_report") or receipt
+    return {key: None if figures.get(key) is None else float(figures[key]) for key in HEADLINES[summary]}
