@@ -51,7 +51,8 @@ def detail(gate: Gate) -> str:
             return _against_baseline(finding)
         case model.AgainstReference():
             image = f" ({finding.image})" if finding.image else ""
-            return f"acc {finding.accuracy:.3f}; reference {finding.low:.3f}–{finding.high:.3f}{image}{_BASES[finding.basis]}"
+            span = f"{finding.low:.3f}–{finding.high:.3f}"
+            return f"acc {finding.accuracy:.3f}; reference {span}{image}{_BASES[finding.basis]}"
         case model.Unjudged():
             return f"acc {finding.accuracy:.3f}; no baseline or reference"
         case model.Coverage():

@@ -1,5 +1,6 @@
 """A model's habits that accuracy hides. They are reported, and never gated."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -61,4 +62,8 @@ def coupling(rows: pl.DataFrame) -> Coupling:
 
 
 Habit = OutOfScope | YesBias | Coupling
-HABITS = {"oos_rate": out_of_scope, "yes_bias": yes_bias, "coupling": coupling}
+HABITS: dict[str, Callable[[pl.DataFrame], Habit]] = {
+    "oos_rate": out_of_scope,
+    "yes_bias": yes_bias,
+    "coupling": coupling,
+}

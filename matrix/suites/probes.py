@@ -53,7 +53,7 @@ async def run(work: Work) -> Json:
                 reply = await endpoint.request(systemone.PATH, systemone.body(probe.case, endpoint.target))
                 work.endpoint.raise_if_stopped()
                 notes, figures = _check(probe, reply)
-                row = {
+                row: Json = {
                     "name": probe.case.id,
                     "status": reply.status,
                     "ok": not notes,
@@ -62,7 +62,6 @@ async def run(work: Work) -> Json:
                 row |= {"notes": notes, "info_only": probe.info_only, **figures}
                 return row, reply.error if is_passing(reply) else None
 
-            row: Json = await work.once(probe.case.id, send)
-            return row
+            return dict(await work.once(probe.case.id, send))
 
         return {"kind": "adapter_probes", "target": work.step.target, "cases": await work.each(probes(), check)}
