@@ -29,7 +29,7 @@ os.environ.update(
     DGEM_MATRIX_BACKOFF="0.01",
 )
 
-pytest_plugins = ["tests.support.command"]
+pytest_plugins = ["tests.support.bucket", "tests.support.command"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
