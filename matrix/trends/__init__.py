@@ -1,0 +1,1 @@
+"""From many summary.json files to trends.json and trends.md."""

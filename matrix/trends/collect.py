@@ -1,0 +1,87 @@
+"""From the summaries under a folder or a bucket prefix to `Trends`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from pydantic import ValidationError
+
+from dgem_matrix import inputs, limits
+from dgem_matrix.errors import InputError
+from dgem_matrix.store.location import Location, Stalled, read_many
+from dgem_matrix.store.manifest import now
+from dgem_matrix.trends.model import METRICS, GatePoint, Key, Run, Skipped, SuitePoint, Trends
+from dgem_matrix.trends.summary import Summary
+
+SUMMARY = "summary.json"
+BATCH = 64  # summaries in memory at a time
+
+
+@dataclass(frozen=True, slots=True)
+class _Points:
+    run: Run
+    suites: dict[Key, SuitePoint]
+    gates: list[tuple[Key, GatePoint]]
+
+
+def _points(summary: Summary, path: str, source_name: str) -> _Points:
+    run = Run(
+        run_id=summary.run_id,
+        tier=summary.tier,
+        finished=summary.time(f"{path} {source_name}"),
+        schema=summary.format,
+        overall=summary.overall,
+        noise_floor=summary.noise_floor,
+        versions={target.name: target.health.version if target.health else None for target in summary.targets},
+        matrix_version=summary.matrix_version,
+        partial=summary.partial,
+        path=path,
+    )
+    gates = [(Key(run.tier, one.gate, one.target), GatePoint(run, one.verdict, one.detail)) for one in summary.gates]
+    verdicts = {key: point.verdict for key, point in gates}
+    suites = {}
+    for name, targets in summary.suites.items():
+        for target, suite in targets.items():
+            key, metrics = Key(run.tier, name, target), {metric: getattr(suite, metric) for metric in METRICS}
+            suites[key] = SuitePoint(run, verdicts.get(key), runs=len(suite.runs), **metrics)
+    return _Points(run, suites, gates)
+
+
+def _parse(content: bytes | Exception, path: str, source: Location) -> _Points | Skipped:
+    if isinstance(content, Stalled):  # an outage, which says nothing about this file
+        raise content
+    if isinstance(content, Exception):
+        return Skipped(path, str(content).replace(f" {source / path}", " it", 1))
+    try:
+        return _points(Summary.model_validate_json(content), path, source.name)
+    except ValidationError as error:
+        return Skipped(path, f"not a summary: {inputs.explain(error, Summary)[1]}"[: limits.ERROR_CHARS])
+
+
+def _read(source: Location) -> Iterator[_Points | Skipped]:
+    paths = [path for path in source.files() if path.rpartition("/")[2] == SUMMARY]
+    if not paths:  # a mistyped source must not replace good trends with empty ones
+        raise InputError(f"{source}: there is no {SUMMARY} under it")
+    for start in range(0, len(paths), BATCH):
+        batch = {source / path: path for path in paths[start : start + BATCH]}
+        for file, content in read_many(batch).items():
+            yield _parse(content, batch[file], source)
+
+
+def collect(source: Location, tier: str | None = None, since: date | None = None) -> Trends:
+    """`since` is a day in UTC, inclusive; it leaves out undated runs."""
+    trends = Trends(now(), "gcs" if source.is_bucket else source.name)
+    first_day, kept = since.isoformat() if since else "", []
+    for found in _read(source):
+        if isinstance(found, Skipped):
+            trends.skipped.append(found)
+        elif tier in (None, found.run.tier) and found.run.finished >= first_day:
+            kept.append(found)
+    for points in sorted(kept, key=lambda points: (points.run.finished, points.run.path)):
+        trends.runs.append(points.run)
+        for key, suite in points.suites.items():
+            trends.series.setdefault(key, []).append(suite)
+        for key, gate in points.gates:
+            trends.gates.setdefault(key, []).append(gate)
+    trends.series, trends.gates = dict(sorted(trends.series.items())), dict(sorted(trends.gates.items()))
+    return trends

@@ -1,0 +1,86 @@
+"""What trends read of a summary.json: ours, and the v1 and v2 of dgem's harness. Other keys are passed over."""
+
+import math
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+UNDATED = "0000-00-00T00:00:00+00:00"
+_DAY = re.compile(r"(?<!\d)(20\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_TIME_OF_DAY = re.compile(r"(?<![^\W_])([01]\d|2[0-3])([0-5]\d)(?![^\W_])")
+
+
+def _in_utc(text: str | None) -> str | None:
+    """Times in this one form sort as text."""
+    if not text:
+        return None
+    try:
+        time = datetime.fromisoformat(text)
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat()
+    except (ValueError, OverflowError):
+        raise ValueError("not an ISO 8601 time") from None
+
+
+Verdict = Literal["PASS", "REVIEW", "FAIL", "INFO"]
+Time = Annotated[str | None, AfterValidator(_in_utc)]
+# dgem's harness writes NaN.
+Figure = Annotated[float | None, AfterValidator(lambda value: value if value is None or math.isfinite(value) else None)]
+
+
+class Health(BaseModel):
+    # A server may report any JSON value here.
+    version: Annotated[str | None, BeforeValidator(lambda value: None if value is None else str(value))] = None
+
+
+class Target(BaseModel):
+    name: str
+    health: Health | None = None
+
+
+class Gate(BaseModel):
+    gate: str
+    target: str
+    verdict: Verdict
+    detail: str = ""
+
+
+class Repeat(BaseModel):
+    """Only counted."""
+
+
+class Suite(BaseModel):
+    accuracy: Figure
+    coverage: Figure = None
+    macro_f1: Figure = None
+    ece10: Figure = None
+    brier: Figure = None
+    auroc: Figure = None
+    runs: list[Repeat]
+
+
+class Summary(BaseModel):
+    format: Literal["v1", "dgem.matrix.summary/v2"] = Field("v1", alias="schema")
+    run_id: str
+    tier: str
+    matrix_version: str | None = None
+    created: Time = None
+    started: Time = None
+    finished: Time = None
+    partial: bool = False
+    targets: list[Target] = []
+    overall: dict[str, Verdict]
+    noise_floor: dict[str, Figure] = {}
+    gates: list[Gate]
+    suites: dict[str, dict[str, Suite]] = {}
+
+    def time(self, path: str) -> str:
+        """A v1 summary holds no time, so its run id or its path has to tell."""
+        if stated := self.finished or self.started or self.created:
+            return stated
+        names = f"{self.run_id} {path}"
+        if not (day := _DAY.search(names)):
+            return UNDATED
+        clock = _TIME_OF_DAY.search(names, day.end())
+        return f"{'-'.join(day.groups())}T{':'.join(clock.groups()) if clock else '00:00'}:00+00:00"
