@@ -13,6 +13,8 @@ COMMANDS = {
     "report": ("report", "rebuild a run's reports from its receipts"),
     "list": ("listing", "show a matrix's tiers and suites"),
     "fetch": ("fetch", "download and verify the pinned datasets"),
+    "fetch-receipts": ("fetch_receipts", "restore the receipts that a run keeps in a bucket"),
+    "lock-receipts": ("lock_receipts", "put a run's large receipts in a bucket, and list them in a lock file"),
     "demo": ("demo", "judge two simulated candidates, with no network"),
     "stand-in": ("standin", "serve a simulated dgem server"),
 }

@@ -6,7 +6,7 @@ from dgem_matrix.flows.cli import verdicts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run_dir", help="a run directory, ours or one written by dgem's harness")
+    parser.add_argument("run_dir", help="a run directory (a folder or gs://...), ours or one written by dgem's harness")
     verdicts.add_fail_on(parser)
 
 
@@ -20,4 +20,5 @@ def execute(args: argparse.Namespace) -> int:
     scores = score_run(directory, directory.matrix(args.matrix))
     published = publish(directory, scores, judge(scores))
     print(published.markdown)
+    directory.deliver()
     return verdicts.exit_code(published.summary["overall"], args.fail_on)

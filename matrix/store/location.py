@@ -154,6 +154,13 @@ class Location:
         probe._discard()
 
 
+def inside(folder: Path, name: str) -> Path:
+    """A file of a run directory. Links are followed, so that none leads out of it."""
+    if "\0" in name or folder.resolve() not in (folder / name).resolve().parents:
+        raise StoreError(f"{name!r} is outside the run directory {folder}")
+    return folder / name
+
+
 def read_many(locations: Iterable[Location]) -> dict[Location, bytes | Exception]:
     """Several at a time from a bucket. Once it has stalled, the rest are not waited for."""
     stalls: list[Stalled] = []

@@ -13,29 +13,47 @@ from filelock import FileLock, Timeout
 from dgem_matrix import jsonio
 from dgem_matrix.client.target import Target
 from dgem_matrix.errors import InputError, StoreError
-from dgem_matrix.store import journal
-from dgem_matrix.store.directory import MANIFEST, RunDirectory
+from dgem_matrix.store import journal, local_copy
+from dgem_matrix.store.directory import MANIFEST, RunDirectory, read_manifest
+from dgem_matrix.store.location import Location
 from dgem_matrix.store.manifest import DataFile, Header, Manifest, StepRecord, TargetEntry, now
+from dgem_matrix.store.upload import check_upload
 from dgem_matrix.suites.plan import Plan
 
 RUNS = Path("benchmarks/runs")
 
 
 def _run_id(plan: Plan) -> str:
-    return f"{datetime.now(UTC):%Y%m%d}-{plan.label}"
+    return plan.settings.run_id or f"{datetime.now(UTC):%Y%m%d}-{plan.label}"
+
+
+@contextmanager
+def _before_any_request() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        raise InputError(str(error)) from None
+
+
+def run_location(plan: Plan) -> Location:
+    """The directory that this run writes. Resuming finds the latest one with its label, whatever the date."""
+    settings = plan.settings
+    location = Location(settings.out_dir or RUNS / _run_id(plan))
+    if settings.resume and not settings.out_dir and not settings.run_id:
+        started = [Location(file.parent) for file in sorted(RUNS.glob(f"{'[0-9]' * 8}-{plan.label}/{MANIFEST}"))]
+        # Yesterday's finished run is not today's: resuming it would give an old verdict as a new one.
+        if started and not _is_complete(read_manifest(started[-1])):
+            location = started[-1]
+    with _before_any_request():
+        if not settings.resume and (location / MANIFEST).exists():
+            raise InputError(
+                f"{location} already holds a run: add --resume to go on with it, or give another --label or --out-dir"
+            )
+    return location
 
 
 def run_path(plan: Plan) -> Path:
-    """The directory that this run writes. Resuming finds the latest one with its label, whatever the date."""
-    path = plan.settings.out_dir or RUNS / _run_id(plan)
-    if plan.settings.resume and not plan.settings.out_dir:
-        started = [file.parent for file in sorted(RUNS.glob(f"{'[0-9]' * 8}-{plan.label}/{MANIFEST}"))]
-        # Yesterday's finished run is not today's: resuming it would give an old verdict as a new one.
-        if started and not _is_complete(RunDirectory.open(started[-1]).manifest):
-            path = started[-1]
-    if (path / MANIFEST).exists() and not plan.settings.resume:
-        raise InputError(f"{path} already holds a run: add --resume to go on with it, or give another --label")
-    return path
+    return Path(str(run_location(plan)))
 
 
 def _is_complete(manifest: Manifest) -> bool:
@@ -106,24 +124,23 @@ def _differences(directory: RunDirectory, plan: Plan) -> Iterator[str]:
             yield f"the options of {target.name} were {before[target.name].options} and are now {target.options}"
 
 
-def refuse_resume(path: Path, differences: str) -> InputError:
-    return InputError(f"cannot resume {path}: {differences}. Start a new run with another --label or --out-dir")
+def refuse_resume(location: Location, differences: str) -> InputError:
+    return InputError(f"cannot resume {location}: {differences}. Start a new run with another --label or --out-dir")
 
 
-def _resume(path: Path, plan: Plan) -> RunDirectory:
-    directory = RunDirectory.open(path)
+def _resume(directory: RunDirectory, plan: Plan) -> RunDirectory:
     if differences := "; ".join(_differences(directory, plan)):
-        raise refuse_resume(path, differences)
+        raise refuse_resume(directory.location, differences)
     for entry in list(directory.manifest.receipts):
-        try:
-            directory.read(entry.path, entry.sha256)
-        except StoreError:
+        if not directory.holds(entry.path, entry.sha256):
             directory.forget(entry.step)
             directory.manifest.key = secrets.token_hex(8)  # or the cache would say that the step is done
     return directory
 
 
-def _start(path: Path, plan: Plan) -> RunDirectory:
+def _start(location: Location, path: Path, plan: Plan) -> RunDirectory:
+    if location.is_bucket:
+        local_copy.clear(path)
     for stale in (path / journal.FOLDER).glob("*.jsonl"):  # of a run whose manifest was deleted
         stale.unlink()
     salt = secrets.token_hex(8)
@@ -136,25 +153,44 @@ def _start(path: Path, plan: Plan) -> RunDirectory:
         notes=plan.redactor.text(plan.settings.note),
         matrix=_header(plan, salt),
     )
-    return RunDirectory.create(path, manifest, plan.matrix)
+    return RunDirectory.create(path, manifest, plan.matrix, location)
+
+
+def _open(location: Location, path: Path, plan: Plan) -> RunDirectory:
+    if location.is_bucket:
+        location.check_writable()
+    earlier = local_copy.take_up(location) if plan.settings.resume else None
+    if plan.settings.upload:
+        check_upload(location, plan.settings.upload, earlier.manifest if earlier else None)
+    return _resume(earlier, plan) if earlier else _start(location, path, plan)
 
 
 @contextmanager
 def open_run(plan: Plan) -> Iterator[RunDirectory]:
-    path = run_path(plan)
+    location = run_location(plan)
+    path = local_copy.working_path(location)
     scratch = path / journal.FOLDER
     lock = FileLock(scratch / "lock", blocking=False)
     try:
         lock.acquire()
     except Timeout:
-        raise InputError(f"another run is writing to {path}") from None
+        raise InputError(f"another run is writing to {location}") from None
     except OSError as error:
         raise InputError(f"cannot write to {path}: {error.strerror}") from None
     try:
-        run_path(plan)  # again under the lock: another run may have come and gone
-        yield _resume(path, plan) if (path / MANIFEST).exists() else _start(path, plan)
+        run_location(plan)  # again under the lock: another run may have come and gone
+        with _before_any_request():
+            directory = _open(location, path, plan)
+        try:
+            yield directory
+        except Exception:
+            with suppress(StoreError):  # the mirror has logged it, and the first error is the one to show
+                directory.deliver()
+            raise
     finally:
         with suppress(OSError):
             (scratch / "lock").unlink()
             scratch.rmdir()  # only if no journal is left
+            if location.is_bucket:
+                path.rmdir()  # only if the run was refused before it wrote anything
         lock.release()

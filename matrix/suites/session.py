@@ -72,7 +72,7 @@ class Session:
         version = health.version_of(receipt["body"])
         if entry.health and version and version != entry.health:
             raise refuse_resume(
-                self.directory.path, f"the server version of {target} was {entry.health} and is now {version}"
+                self.directory.location, f"the server version of {target} was {entry.health} and is now {version}"
             )
         if entry.health and not version:
             endpoint.stop("its version could not be read again")
@@ -83,6 +83,7 @@ class Session:
             if self.plan.kind(step) == "health" and (unfinished or receipt["ok"]):
                 self._keep(step, receipt, started)
         self.directory.save()
+        await self.directory.settled()
 
     async def run_step(self, step: Step, last_attempt: bool) -> str:
         """Returns the receipt's name."""
@@ -116,6 +117,7 @@ class Session:
             )
             path = self._keep(step, await RUNNERS[suite.kind](work), started)
         journal.discard()
+        await self.directory.settled()
         return path
 
     def _keep(self, step: Step, receipt: Json, started: float) -> str:
