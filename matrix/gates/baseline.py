@@ -18,16 +18,20 @@ def breaks_baseline(gate: Gate) -> bool:
 
 def check_baseline(scores: RunScores, baseline: str, own_gates: list[Gate], target: str) -> Outcome | None:
     faults = [gate for gate in own_gates if breaks_baseline(gate)]
-    if lost := _lost_to_errors(scores, baseline, target):
+    if lost := _lost(scores, baseline, target):
         faults.append(Gate("coverage", baseline, Verdict.REVIEW, Coverage([*lost], [])))
     return Outcome(Verdict.REVIEW, BrokenBaseline(baseline, faults)) if faults else None
 
 
-def _lost_to_errors(scores: RunScores, baseline: str, target: str) -> list[FewerAnswers]:
+def _lost(scores: RunScores, baseline: str, target: str) -> list[FewerAnswers]:
     return [
-        FewerAnswers(name, theirs.mean_answered, ours.mean_answered, theirs.refusals)
+        FewerAnswers(name, theirs.answered, ours.answered, theirs.refusals)
         for name in scores.matrix.suites
-        if (theirs := scores.suites.get((name, baseline)))
-        and (ours := scores.suites.get((name, target)))
-        and min(ours.mean_answered - theirs.mean_answered, theirs.mean_errors) > tolerated_errors(scores, theirs)
+        if (theirs := scores.tallies.get((name, baseline)))
+        and (ours := scores.tallies.get((name, target)))
+        and ours.answered > theirs.answered
+        and (
+            theirs.mostly_unanswered
+            or min(ours.answered - theirs.answered, theirs.errors) > tolerated_errors(scores, theirs)
+        )
     ]

@@ -10,35 +10,35 @@ from dgem_matrix.gates.model import (
     Verdict,
 )
 from dgem_matrix.gates.rule_v2 import REFERENCE_ROUNDING
-from dgem_matrix.scoring.metrics import SuiteScores
 from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.scoring.tally import Tally
 
 HALF_AN_ANSWER = 0.5
 
 
-def tolerated_errors(scores: RunScores, suite: SuiteScores) -> float:
+def tolerated_errors(scores: RunScores, suite: Tally) -> float:
     """How many answers a run may lose to errors before a comparison rests on too little."""
-    return max(HALF_AN_ANSWER, scores.matrix.thresholds.reference_slack_items_frac * suite.mean_attempted)
+    return max(HALF_AN_ANSWER, scores.matrix.thresholds.reference_slack_items_frac * suite.attempted)
 
 
 def check_coverage(scores: RunScores, target: str) -> Outcome:
     losses: list[CoverageLoss] = []
     refused: list[Unanswered] = []
     for name in scores.matrix.suites:
-        if (suite := scores.suites.get((name, target))) is None:
+        if (suite := scores.tallies.get((name, target))) is None:
             continue
-        baseline = scores.suites.get((name, scores.manifest.matrix.baseline or ""))
+        baseline = scores.tallies.get((name, scores.manifest.matrix.baseline or ""))
         reference = scores.matrix.reference.suites.get(name)
-        if baseline and baseline.mean_answered:
-            if suite.mean_answered < baseline.mean_answered - HALF_AN_ANSWER:
-                losses.append(FewerAnswers(name, suite.mean_answered, baseline.mean_answered, suite.refusals))
-            elif suite.mean_errors > tolerated_errors(scores, suite):  # an outage that hit both sides
+        if baseline and baseline.answered:
+            if suite.answered < baseline.answered - HALF_AN_ANSWER:
+                losses.append(FewerAnswers(name, suite.answered, baseline.answered, suite.refusals))
+            elif suite.mostly_unanswered or suite.errors > tolerated_errors(scores, suite):  # it hit both sides
                 losses.append(Unanswered(name, suite.refusals))
         elif reference and reference.coverage is not None:
-            coverage = suite.metrics.coverage or 0.0
+            coverage = suite.coverage
             if coverage < reference.coverage - REFERENCE_ROUNDING:
                 losses.append(BelowReferenceCoverage(name, coverage, reference.coverage, suite.refusals))
-        elif suite.mean_errors:
+        elif suite.errors or suite.mostly_unanswered:
             losses.append(Unanswered(name, suite.refusals))
         elif suite.refusals.keys() - {"na"}:
             refused.append(Unanswered(name, suite.refusals))

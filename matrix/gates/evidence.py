@@ -1,5 +1,6 @@
 """Nothing passes on missing evidence."""
 
+from dgem_matrix import limits
 from dgem_matrix.gates.model import (
     AgainstBaseline,
     AgainstReference,
@@ -23,6 +24,18 @@ def planned_suites(scores: RunScores) -> list[str]:
     return list(dict.fromkeys((*header.suites, *recorded)))
 
 
+def _implied_steps(scores: RunScores, name: str, target: str) -> list[Step]:
+    """dgem's harness records no plan, and no step that crashed. Its matrix files were edited in place, so their run
+    counts stand in only for an interrupted run; otherwise a target owes what any target was asked."""
+    header = scores.manifest.matrix
+    recorded = [entry for entry in scores.manifest.receipts if entry.suite == name]
+    runs, perms = max((entry.run for entry in recorded), default=1), [entry.perm for entry in recorded]
+    if not header.finished and (suite := scores.matrix.suites.get(name)):
+        runs, perms = max(runs, suite.runs_in(header.tier)), [*perms, *(suite.permutes or ())]
+    orders = dict.fromkeys(perms or [None])
+    return [Step(name, target, run, perm) for run in range(1, min(runs, limits.RUNS) + 1) for perm in orders]
+
+
 def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Outcome | None:
     """Why the suite cannot be judged on this target; None if every planned step has a receipt with answers."""
     if suite in target.not_applicable:
@@ -31,11 +44,13 @@ def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Outcome |
     done = [entry.step for entry in manifest.receipts if (entry.suite, entry.config) == key]
     errors = {failure.step: failure.error for failure in manifest.failures if (failure.suite, failure.config) == key}
     planned = [record.step for record in manifest.matrix.plan or () if (record.suite, record.config) == key]
+    if manifest.matrix.plan is None:
+        planned = _implied_steps(scores, suite, target.name)
     due = [*planned, *errors] or done or [Step(*key)]
     if missing := {step: errors.get(step) for step in due if step not in done}:
         return Outcome(Verdict.FAIL, MissingSteps(missing))
     if empty := [step for step in done if step in scores.empty]:
-        refusals = scores.suites[key].refusals if key in scores.suites else {}
+        refusals = scores.tallies[key].refusals if key in scores.tallies else {}
         return Outcome(Verdict.FAIL, NoAnswers(empty, len(empty) < len(done), refusals))
     return None
 

@@ -1,6 +1,6 @@
 """Which checks a run gets, in which order, and the overall verdicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from dgem_matrix.definition.model import Rule
@@ -25,8 +25,8 @@ def judge(scores: RunScores) -> Judgement:
             gates += _candidate_gates(scores, suites, target, baseline_gates)
         else:
             gates += _own_gates(scores, suites, target)
-        gates += tracks.notes(scores, target.name)
-        gates += _gates(target.name, {"version": evidence.check_version(target)})
+        gates += _apart(suites, tracks.notes(scores, target.name))
+        gates += _apart(suites, _gates(target.name, {"version": evidence.check_version(target)}))
     gates += [
         replace(gate, verdict=Verdict.INFO)
         for gate in baseline_gates
@@ -40,6 +40,11 @@ def judge(scores: RunScores) -> Judgement:
 
 def _gates(target: str, outcomes: dict[str, Outcome | None]) -> list[Gate]:
     return [Gate(name, target, *outcome) for name, outcome in outcomes.items() if outcome]
+
+
+def _apart(suites: list[str], gates: Iterable[Gate]) -> list[Gate]:
+    """Trends and alerts find a gate by its name, so none may share a suite's. No suite's name has a colon."""
+    return [replace(gate, gate=f"run:{gate.gate}") if gate.gate in suites else gate for gate in gates]
 
 
 def _candidate_gates(scores: RunScores, suites: list[str], target: TargetEntry, of_baseline: list[Gate]) -> list[Gate]:
@@ -57,7 +62,7 @@ def _candidate_gates(scores: RunScores, suites: list[str], target: TargetEntry, 
         "evidence": evidence.check_judged(scores, gates),
         "partial": Outcome(Verdict.INFO, Partial(header.left_out)) if header.left_out else None,
     }
-    return gates + _gates(target.name, whole_run)
+    return gates + _apart(suites, _gates(target.name, whole_run))
 
 
 def _baseline_gates(scores: RunScores, suites: list[str]) -> list[Gate]:

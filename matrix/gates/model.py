@@ -33,6 +33,7 @@ class Reason(Enum):
     NO_ACCURACY_JUDGED = auto()
     NOTHING_APPLICABLE = auto()
     NOT_SCORED = auto()
+    NO_SHUFFLE = auto()
     NO_RULE = auto()
     NOT_IN_MATRIX = auto()
 

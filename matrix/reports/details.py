@@ -19,6 +19,7 @@ _REASONS = {
     Reason.NO_ACCURACY_JUDGED: "no accuracy suite was judged against a baseline, a reference or a floor",
     Reason.NOTHING_APPLICABLE: "no suite of this run applies to the target",
     Reason.NOT_SCORED: "recorded; not marked `accuracy`, so not gated",
+    Reason.NO_SHUFFLE: "not gated: no item was answered both in its own order and shuffled",
     Reason.NO_RULE: "recorded, but no gate reads this kind of suite",
     Reason.NOT_IN_MATRIX: "recorded, but the matrix has no such suite; give the run's own with --matrix",
 }
@@ -84,7 +85,7 @@ def detail(gate: Gate) -> str:
         case Kit(skipped=True):
             return f"skipped: {finding.reason}"
         case Kit():
-            return counts({status: finding.counts.get(status, 0) for status in ("ok", "unsupported", "error")})
+            return counts({"ok": 0, "unsupported": 0, "error": 0} | finding.counts)
         case habits.OutOfScope():
             wrongly, rightly = map(_percent, (finding.in_scope_called_out, finding.recall))
             return f"in-scope answered out of scope {wrongly}; out-of-scope recall {rightly}"

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from statistics import fmean
 
 import polars as pl
 
@@ -65,18 +64,6 @@ class SuiteScores:
     reliability: list[Bin]
     heldout: HeldOut | None  # of the first run
     subsets: dict[str, Subset]  # of the first run; rows with no subset are under ""
-
-    @property
-    def mean_answered(self) -> float:
-        return fmean(run.answered for run in self.runs)
-
-    @property
-    def mean_attempted(self) -> float:
-        return fmean(run.attempted for run in self.runs)
-
-    @property
-    def mean_errors(self) -> float:
-        return self.refusals.get("error", 0) / len(self.runs)
 
 
 def macro_f1(answered: pl.DataFrame) -> float | None:

@@ -1,8 +1,16 @@
 """The receipts that hold no answer rows, as typed values."""
 
-from typing import Any
+import math
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+Figure = Annotated[float | None, AfterValidator(_finite)]  # old files hold NaN, which passes every comparison
 
 
 class Health(BaseModel):
@@ -29,11 +37,11 @@ class LatencyCell(BaseModel):
     n: int = 0
     ok: int = 0
     errors: int = 0
-    wall_p50: float | None = None
-    wall_p90: float | None = None
-    wall_p99: float | None = None
-    server_p50: float | None = None
-    rps: float | None = None
+    wall_p50: Figure = None
+    wall_p90: Figure = None
+    wall_p99: Figure = None
+    server_p50: Figure = None
+    rps: Figure = None
     samples_ms: list[float] = []
 
 
@@ -58,7 +66,7 @@ class Probe(BaseModel):
     ok: bool = False
     notes: list[str] = []
     info_only: bool = False
-    top_p: float | None = None
+    top_p: Figure = None
 
 
 class Probes(BaseModel):
@@ -87,4 +95,4 @@ HEADLINES = {
 
 def read_headline(receipt: dict[str, Any], summary: str) -> dict[str, float | None]:
     figures = receipt.get("dgem_wide_canvas_report") or receipt
-    return {key: None if figures.get(key) is None else float(figures[key]) for key in HEADLINES[summary]}
+    return {key: None if figures.get(key) is None else _finite(float(figures[key])) for key in HEADLINES[summary]}

@@ -82,7 +82,7 @@ def _native_row(item: Json) -> Json:
     row |= {"accurate": item.get("accurate"), "confidence": item.get("confidence")}
     given = item.get("top_probabilities") or {}
     total = sum(given.values())
-    if total <= 0:
+    if not 0 < total < math.inf:
         return row
     shares: dict[str | None, float] = {}
     for key, value in given.items():
@@ -107,7 +107,7 @@ def _frame(rows: list[Json], run: int) -> pl.DataFrame:
     answered = pl.col("refusal").is_null()
     return (
         pl.DataFrame([*columns, pl.Series("refusal", [_refusal(row) for row in rows], pl.String)])
-        .with_columns(pl.col(pl.Float64).fill_nan(None))
+        .with_columns(pl.when(pl.col(pl.Float64).is_finite()).then(pl.col(pl.Float64)))
         .with_columns(
             answered=answered,
             accurate=pl.when(answered).then(pl.coalesce("accurate", pl.col("actual") == pl.col("expected"), False)),
@@ -126,4 +126,5 @@ def _distributions(maps: list[dict[str, float]]) -> pl.DataFrame:
         "labels": pl.Series(list(chain.from_iterable(maps)), dtype=pl.String),
         "probabilities": np.fromiter(chain.from_iterable(shares.values() for shares in maps), np.float64),
     }
-    return pl.DataFrame(flat).set_sorted("row").group_by("row").agg("labels", "probabilities")
+    lists = pl.DataFrame(flat).set_sorted("row").group_by("row").agg("labels", "probabilities")
+    return lists.filter(pl.col("probabilities").list.sum().is_finite())

@@ -13,6 +13,7 @@ from dgem_matrix.scoring.order import OrderEffect, order_effects
 from dgem_matrix.scoring.receipts import Contract, Health, Kit, Latency, Probes, read_headline
 from dgem_matrix.scoring.rows import Answers, read_answers
 from dgem_matrix.scoring.statistics import mean_of_known
+from dgem_matrix.scoring.tally import Tally, tally
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.manifest import Manifest, Step
 
@@ -24,6 +25,7 @@ class RunScores:
     manifest: Manifest
     matrix: Matrix
     suites: dict[Key, SuiteScores] = field(default_factory=dict)  # accuracy suites only
+    tallies: dict[Key, Tally] = field(default_factory=dict)  # every suite with answer rows
     health: dict[Key, Health] = field(default_factory=dict)
     contract: dict[Key, Contract] = field(default_factory=dict)
     latency: dict[Key, Latency] = field(default_factory=dict)
@@ -63,15 +65,18 @@ def score_run(directory: RunDirectory, matrix: Matrix) -> RunScores:
             raise StoreError(f"{entry.path}: not in the shape of a {suite.kind} receipt") from error
         del receipt  # so that two parsed receipts are never in memory at once
     repeats: dict[Key, list[Answers]] = defaultdict(list)
+    asked: dict[Key, list[Answers]] = defaultdict(list)
     passes: dict[Key, dict[str, pl.DataFrame]] = defaultdict(dict)
     for step, found in answers.items():
         suite = matrix.suites[step.suite]
+        asked[step.suite, step.target].append(found)
         # Other option orders are other questions, not repeats.
         if suite.accuracy and step.perm in (None, *(suite.permutes or ["none"])[:1]):
             repeats[step.suite, step.target].append(found)
         if step.perm and step.run == 1:
             passes[step.suite, step.target][step.perm] = found.rows
     scores.suites.update({key: score_suite(receipts) for key, receipts in repeats.items()})
+    scores.tallies.update({key: tally(receipts) for key, receipts in asked.items()})
     scores.order.update({key: order_effects(rows) for key, rows in passes.items()})
     return scores
 
@@ -93,7 +98,7 @@ def _read(receipt: Json, step: Step, suite: Suite, scores: RunScores, answers: d
     elif suite.kind == "kit_compat":
         scores.kits[key] = kit = Kit.model_validate(receipt)
         return kit.skipped or any(kit.counts.values())
-    elif suite.accuracy or receipt.get("kind") == "systemone":
+    elif suite.accuracy or receipt.get("kind") == "systemone" or receipt.get("cases"):
         answers[step] = read_answers(receipt, step.run)
     if suite.summary:
         scores.headlines[key] = read_headline(receipt, suite.summary)
