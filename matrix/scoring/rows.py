@@ -1,6 +1,7 @@
 """The one shape of answer rows, and how each kind of receipt becomes it."""
 
 import math
+import re
 from dataclasses import dataclass
 from itertools import chain
 
@@ -77,7 +78,9 @@ def _native_row(item: Json) -> Json:
         "wall_ms": item.get("wall_time_ms"),
     }
     if item.get("error"):
-        return row | {"status": None, "error": item["error"]}
+        # The binary keeps only the text, so that decides the cause; None would mean a network error.
+        status = 429 if re.search(r"\b429\b", item["error"]) else "failed"
+        return row | {"status": status, "error": item["error"]}
     row |= {"status": 200, "actual": label(item.get("actual"))}
     row |= {"accurate": item.get("accurate"), "confidence": item.get("confidence")}
     given = item.get("top_probabilities") or {}
