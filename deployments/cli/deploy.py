@@ -1,0 +1,154 @@
+"""dgem-matrix deploy"""
+
+import argparse
+import os
+import sys
+from datetime import timedelta
+from pathlib import Path
+from zoneinfo import available_timezones
+
+from dgem_matrix import inputs
+from dgem_matrix.client.target import parse_target
+from dgem_matrix.definition.loader import DEFAULT, PUBLISHED, load_matrix
+from dgem_matrix.deployments.connection import connected
+from dgem_matrix.deployments.wanted import HEARTBEAT_SECONDS, Pool, Wanted, Watch
+from dgem_matrix.errors import InputError
+
+_WATCHED = {"T0": ("37 5 * * *", "25"), "T1": ("37 6 * * 1", "176")}
+
+
+def _variable(name: str, default: str | None = None) -> str | None:
+    return os.environ.get(name) or default
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--target", action="append", metavar="NAME[=URL]", help="repeatable; a bare name is a saved target")
+    add("--baseline", metavar="NAME", help="the target that the others are compared with")
+    add("--output", metavar="DIR", help="a folder or gs://BUCKET/PREFIX; by default MATRIX_BUCKET, or benchmarks/runs")
+    for tier, (cron, hours) in _WATCHED.items():
+        flag = tier.lower()
+        add(f"--{flag}-schedule", metavar="CRON", help=f"or `off`; by default {tier}_SCHEDULE, or `{cron}`")
+        add(f"--{flag}-missing-hours", metavar="H", help=f"alert after so long with no {tier} (default {hours})")
+    add("--timezone", metavar="ZONE", help="of the schedules; by default SCHEDULE_TZ, or Etc/UTC")
+    add("--heartbeat-timeout", default="300", metavar="SECONDS", help="a run silent so long has crashed (default 300)")
+    alerts = parser.add_mutually_exclusive_group().add_argument
+    alerts("--alert-webhook", metavar="URL", help="POST alerts here as JSON; by default MATRIX_ALERT_WEBHOOK")
+    alerts("--alert-block", metavar="TYPE/NAME", help="a saved notification block, such as slack-webhook/on-call")
+    add("--work-pool", metavar="NAME", help="run on this pool's workers, and not under `dgem-matrix serve`")
+    add("--pool-type", choices=("process", "cloud-run"), help="by default process, or cloud-run with --image")
+    add("--image", help="the container image of a cloud-run pool")
+    add("--dry-run", action="store_true", help="print what would change, and change nothing")
+
+
+def _targets(given: list[str] | None) -> dict[str, str | None]:
+    texts = given or [text for text in os.environ.get("MATRIX_TARGETS", "").split(",") if text.strip()]
+    if not texts and (url := _variable("MATRIX_TARGET")):
+        texts = [f"{_variable('MATRIX_TARGET_NAME', 'prod')}={url}"]
+    if not texts:
+        raise InputError("name what to watch: --target NAME=URL, MATRIX_TARGETS or MATRIX_TARGET")
+    targets = dict((parse_target(text).name, text.strip()) if "=" in text else (text, None) for text in texts)
+    if len(targets) < len(texts):
+        raise InputError("two targets have the same name")
+    return targets
+
+
+def _duration(text: str, unit: str, flag: str, least: int) -> timedelta:
+    try:
+        duration = timedelta(**{unit: float(text)})
+    except (ValueError, OverflowError):
+        duration = timedelta(0)
+    if not timedelta(seconds=least) <= duration <= timedelta(days=366):
+        raise InputError(f"{flag} takes a number of {unit}, worth between {least} seconds and a year")
+    return duration
+
+
+def _watches(args: argparse.Namespace) -> dict[str, Watch]:
+    watches = {}
+    for tier, (cron, hours) in _WATCHED.items():
+        flag = tier.lower()
+        usual = "off" if tier == "T1" and _variable("MATRIX_T1") == "off" else _variable(f"{tier}_SCHEDULE", cron)
+        schedule = getattr(args, f"{flag}_schedule") or usual
+        silence = getattr(args, f"{flag}_missing_hours") or _variable(f"MATRIX_{tier}_MISSING_HOURS", hours)
+        if schedule != "off":
+            watches[tier] = Watch(str(schedule), _duration(str(silence), "hours", f"--{flag}-missing-hours", 10))
+    return watches
+
+
+def _pool(args: argparse.Namespace) -> Pool | None:
+    if not args.work_pool:
+        if args.pool_type or args.image:
+            raise InputError("--pool-type and --image need --work-pool NAME")
+        return None
+    pool = Pool(args.work_pool, args.pool_type or ("cloud-run" if args.image else "process"), args.image)
+    if (pool.type == "cloud-run") != bool(pool.image):
+        raise InputError("a cloud-run pool needs --image, and a process pool takes none")
+    return pool
+
+
+def _absolute(path: str) -> str:
+    """A worker starts each run in a temporary folder."""
+    return str(Path(path).expanduser().absolute())
+
+
+def _output(given: str, in_container: bool) -> str:
+    if given.startswith("gs://") and given.removeprefix("gs://").partition("/")[0]:
+        return given.rstrip("/")
+    if in_container or "://" in given:
+        raise InputError(f"--output takes gs://BUCKET/PREFIX{' on Cloud Run' if in_container else ' or a folder'}")
+    return _absolute(given)
+
+
+def _matrix(given: str, scheduled: list[str], in_container: bool) -> str:
+    if in_container and given not in PUBLISHED:
+        if not Path(given).is_absolute():
+            raise InputError("on Cloud Run, --matrix takes a published matrix or an absolute path inside the image")
+        return given
+    tiers = load_matrix(given).tiers
+    for tier in scheduled:
+        if tier not in tiers:
+            raise InputError(f"{given} has no tier {tier}: add it, or pass --{tier.lower()}-schedule off")
+    return given if given in PUBLISHED else _absolute(given)
+
+
+def _wanted(args: argparse.Namespace) -> Wanted:
+    targets, watches, pool = _targets(args.target), _watches(args), _pool(args)
+    if args.baseline and (args.baseline not in targets or len(targets) < 2):
+        raise InputError("--baseline takes the name of one of two or more targets")
+    timezone = args.timezone or _variable("SCHEDULE_TZ") or "Etc/UTC"
+    if timezone not in (zones := available_timezones()):
+        raise InputError(f"--timezone: no zone is named {timezone!r}{inputs.suggest(timezone, zones)}")
+    webhook = None if args.alert_block else args.alert_webhook or _variable("MATRIX_ALERT_WEBHOOK")
+    if webhook and not webhook.startswith(("http://", "https://")):
+        raise InputError("--alert-webhook takes an http:// or https:// URL")
+    in_container = bool(pool and pool.image)
+    return Wanted(
+        targets=targets,
+        parameters={
+            "baseline": args.baseline,
+            "matrix": _matrix(args.matrix or DEFAULT, list(watches), in_container),
+            "output": _output(args.output or _variable("MATRIX_BUCKET") or "benchmarks/runs", in_container),
+        },
+        watches=watches,
+        timezone=timezone,
+        heartbeat_timeout=_duration(args.heartbeat_timeout, "seconds", "--heartbeat-timeout", 2 * HEARTBEAT_SECONDS),
+        pool=pool,
+        webhook=webhook,
+        alert_block=args.alert_block,
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    wanted = _wanted(args)
+    with connected() as client:
+        from dgem_matrix.deployments.apply import apply
+        from dgem_matrix.deployments.destination import has_destination
+
+        changes = list(apply(client, wanted, write=False))  # so that a refusal comes before the first write
+        for change in changes if args.dry_run else apply(client, wanted, write=True):
+            print(change)
+        if not has_destination(client, wanted):
+            print("warning: alerts reach nobody; add --alert-webhook or --alert-block", file=sys.stderr)
+    runner = f"prefect worker start --pool {wanted.pool.name}" if wanted.pool else "dgem-matrix serve"
+    print("dry run: nothing was changed" if args.dry_run else f"runs start while this is running: {runner}")
+    return 0

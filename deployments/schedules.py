@@ -1,0 +1,73 @@
+"""One deployment for each flow. Only T0 and T1 have schedules."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from prefect import Flow
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterTags
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.schedules import CronSchedule
+from pydantic import ValidationError
+
+from dgem_matrix.deployments.pools import job_variables
+from dgem_matrix.deployments.wanted import TAG, Change, Wanted, outcome
+from dgem_matrix.errors import InputError
+from dgem_matrix.flows import calibration, tiers
+
+TIER_TAG = f"{TAG}-tier"  # all but T-cal, which asks no target and gives no verdict
+_FLOWS: dict[str, tuple[Flow[..., Any], str]] = {
+    **{tier: (flow, f"{tiers.__name__}.{tier.lower()}") for tier, flow in tiers.FLOWS.items()},
+    "T-cal": (calibration.t_cal, f"{calibration.__name__}.t_cal"),
+}
+
+
+def registered(client: SyncPrefectClient) -> list[DeploymentResponse]:
+    return client.read_deployments(deployment_filter=DeploymentFilter(tags=DeploymentFilterTags(all_=[TAG])))
+
+
+def _crons(tier: str, wanted: Wanted) -> list[CronSchedule]:
+    if tier not in wanted.watches:
+        return []
+    try:
+        return [CronSchedule(cron=wanted.watches[tier].cron, timezone=wanted.timezone)]
+    except ValidationError:
+        raise InputError(f"--{tier.lower()}-schedule takes a cron line such as '37 5 * * *', or off") from None
+
+
+def _fields(tier: str, wanted: Wanted) -> dict[str, Any]:
+    flow, entrypoint = _FLOWS[tier]
+    is_tier = tier in tiers.FLOWS
+    return {
+        "entrypoint": entrypoint,
+        "description": flow.description,
+        "tags": [TAG, TIER_TAG] if is_tier else [TAG],
+        "parameters": {"targets": list(wanted.targets), **wanted.parameters} if is_tier else {},
+        "parameter_openapi_schema": flow.parameters.model_dump_for_openapi(),
+        "enforce_parameter_schema": True,
+        "work_pool_name": wanted.pool and wanted.pool.name,
+        "job_variables": job_variables(wanted.pool, tier),
+    }
+
+
+def apply_deployments(client: SyncPrefectClient, wanted: Wanted, write: bool) -> Iterator[Change]:
+    existing = {found.name: found for found in registered(client)}
+    for tier, (flow, _) in _FLOWS.items():
+        name, fields, crons = tier.lower(), _fields(tier, wanted), _crons(tier, wanted)
+        found = existing.get(name)
+        before = found and ({key: getattr(found, key) for key in fields}, [one.schedule for one in found.schedules])
+        change = outcome(before, (fields, crons))
+        if write and change != "keep":
+            if found and found.work_pool_name and not wanted.pool:
+                client.delete_deployment(found.id)  # Prefect has no call that takes a deployment out of its pool
+            client.create_deployment(
+                client.create_flow_from_name(flow.name),
+                name,
+                schedules=[DeploymentScheduleCreate(schedule=cron, slug=name) for cron in crons],
+                paused=bool(found and found.paused),
+                pull_steps=[],
+                **fields,
+            )
+        when = f"{crons[0].cron} ({wanted.timezone})" if crons else "on demand"
+        yield Change(change, f"deployment {flow.name}/{name}: {when}{', paused' if found and found.paused else ''}")
