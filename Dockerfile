@@ -17,7 +17,7 @@ RUN python -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.ge
 
 RUN --mount=type=bind,target=/src,rw \
     python -m venv /opt/dgem-matrix \
-    && /opt/dgem-matrix/bin/pip install --quiet --no-cache-dir --compile -c /src/constraints.txt "/src"
+    && /opt/dgem-matrix/bin/pip install --quiet --no-cache-dir --compile -c /src/constraints.txt "/src[cloud-run]"
 
 USER 10001:10001
 WORKDIR /home/matrix
