@@ -12,7 +12,7 @@ from dgem_matrix.store.directory import RunDirectory
 def t_cal(run_dir: str) -> list[Json]:
     """
     Args:
-        run_dir: A run directory.
+        run_dir: A run directory: a folder on the worker, or gs://bucket/path.
     """
     from dgem_matrix.scoring.run import score_run
 

@@ -1,22 +1,36 @@
 """A tier from its plan to its verdict, inside a flow run."""
 
+import asyncio
 import json
+import sys
 from contextlib import aclosing
 
-from prefect import State
+from prefect import State, get_run_logger
 from prefect.states import Completed, Failed
 from prefect.utilities.annotations import opaque
 
+from dgem_matrix.errors import StoreError
 from dgem_matrix.events import Events
+from dgem_matrix.flows import display
 from dgem_matrix.flows.launch import Launch, Outcome
+from dgem_matrix.flows.locks import exclusive
 from dgem_matrix.flows.schedule import ask_targets
 from dgem_matrix.jsonio import Json
+from dgem_matrix.store.directory import RunDirectory
+from dgem_matrix.store.location import Location
+from dgem_matrix.store.upload import upload
 from dgem_matrix.suites.opening import open_run
 from dgem_matrix.suites.session import Session
 from dgem_matrix.tasks import common
 
 
-def _judge(session: Session) -> Json:
+def _say_waiting(target: str) -> None:
+    message = f"waiting for another run on {target} to end"
+    get_run_logger().info(message)
+    print(message, file=sys.stderr, flush=True)
+
+
+def _judge() -> Json:
     from dgem_matrix.tasks import verdict  # polars and scipy would delay the first request
 
     scores = verdict.score()
@@ -25,11 +39,34 @@ def _judge(session: Session) -> Json:
     return summary
 
 
-def _final_state(session: Session, outcome: Outcome) -> State[None]:
+def _announce(events: Events, outcome: Outcome) -> None:
+    tier = outcome.summary["tier"]
+    for gate in outcome.summary["gates"]:
+        events.emit("gate", tier=tier, **{key: gate[key] for key in ("gate", "target", "verdict", "detail")})
+    events.emit("done", tier=tier, overall=json.dumps(outcome.overall), report=str(outcome.directory / "report.md"))
+
+
+def _deliver(launch: Launch, directory: RunDirectory, events: Events) -> None:
+    if launch.plan.settings.upload:
+        events.emit("uploaded", destination=str(upload(directory, launch.plan.settings.upload)))
+    directory.deliver()
+
+
+def _refresh_trends(runs: Location) -> None:
+    from dgem_matrix.trends.build import refresh
+
+    try:
+        refresh(runs, runs / "trends")
+    except StoreError as error:  # the run itself is safe, and the next one tries again
+        get_run_logger().error("trends were not refreshed: %s", error)
+
+
+def _final_state(directory: RunDirectory, outcome: Outcome) -> State[None]:
     """A regression and a run that could not gather its evidence need different people, so they have different names."""
-    verdicts = ", ".join(f"{target}: {verdict}" for target, verdict in outcome.overall.items())
-    if failures := session.directory.manifest.failures:
-        return Failed(name="Broken", message=f"{len(failures)} steps failed, first: {failures[0].error} ({verdicts})")
+    verdicts = outcome.verdicts
+    if failures := directory.manifest.failures:
+        first = f"{failures[0].suite} on {failures[0].config}: {failures[0].error}"
+        return Failed(name="Broken", message=f"{len(failures)} step(s) failed, first {first} ({verdicts})")
     if "FAIL" in outcome.overall.values():
         return Failed(name="Regressed", message=verdicts)
     return Completed(name="NeedsReview" if "REVIEW" in outcome.overall.values() else "Passed", message=verdicts)
@@ -38,14 +75,24 @@ def _final_state(session: Session, outcome: Outcome) -> State[None]:
 async def conduct(launch: Launch) -> State[None]:
     plan = launch.plan
     with open_run(plan) as directory:
-        events = Events(directory.manifest.run_id, launch.listeners)
-        async with aclosing(Session(plan, directory, events)) as session:
+        events = Events(directory.manifest.run_id, [*launch.listeners, display.PrefectEvents()])
+        async with (
+            exclusive(plan.targets.values(), directory.manifest.address_salt, launch.shared_server, _say_waiting),
+            aclosing(Session(plan, directory, events)) as session,
+            display.progress(directory),
+        ):
             common.session.set(session)
             events.emit("start", tier=plan.tier, targets=len(plan.targets), suites=",".join(plan.cases))
             await ask_targets(session)
             await session.finish()
-        launch.outcome = outcome = Outcome(directory.path, _judge(session))
-    for gate in outcome.summary["gates"]:
-        events.emit("gate", tier=plan.tier, **{key: gate[key] for key in ("gate", "target", "verdict", "detail")})
-    events.emit("done", tier=plan.tier, overall=json.dumps(outcome.overall), report=str(directory.path / "report.md"))
-    return _final_state(session, outcome)
+        launch.outcome = outcome = Outcome(directory.location, _judge())
+        _announce(events, outcome)
+        await display.show_verdicts(outcome.summary)
+        try:
+            await asyncio.to_thread(_deliver, launch, directory, events)
+        except StoreError as error:
+            launch.undelivered = error
+            return Failed(name="Broken", message=str(error))
+    if launch.trends:
+        await asyncio.to_thread(_refresh_trends, launch.trends)
+    return _final_state(directory, outcome)

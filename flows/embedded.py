@@ -107,8 +107,8 @@ def _require(child: _Child | None) -> None:
 
 
 @contextmanager
-def prefect_server() -> Iterator[None]:
-    """The server that the environment or Prefect's profile names; without one, an embedded server."""
+def prefect_server() -> Iterator[bool]:
+    """The server that the environment or Prefect's profile names (True); without one, an embedded server (False)."""
     configure()
     with ExitStack() as stack:
         # Started before the profile is known, so that it boots while this process imports.
@@ -127,7 +127,7 @@ def prefect_server() -> Iterator[None]:
         _require(child)
         if child:
             stack.callback(_flush)
-        yield
+        yield child is None
 
 
 def _serve(descriptor: int) -> None:

@@ -9,14 +9,21 @@ from dgem_matrix.errors import InputError, MatrixError
 from dgem_matrix.events import printable
 
 COMMANDS = {
-    "run": ("run", "run a tier against targets and give a verdict"),
-    "report": ("report", "rebuild a run's reports from its receipts"),
-    "list": ("listing", "show a matrix's tiers and suites"),
-    "fetch": ("fetch", "download and verify the pinned datasets"),
-    "fetch-receipts": ("fetch_receipts", "restore the receipts that a run keeps in a bucket"),
-    "lock-receipts": ("lock_receipts", "put a run's large receipts in a bucket, and list them in a lock file"),
-    "demo": ("demo", "judge two simulated candidates, with no network"),
-    "stand-in": ("standin", "serve a simulated dgem server"),
+    "run": ("flows.cli.run", "run a tier against targets and give a verdict"),
+    "report": ("flows.cli.report", "rebuild a run's reports from its receipts"),
+    "list": ("flows.cli.listing", "show a matrix's tiers and suites"),
+    "fetch": ("flows.cli.fetch", "download and verify the pinned datasets"),
+    "fetch-receipts": ("flows.cli.fetch_receipts", "restore the receipts that a run keeps in a bucket"),
+    "lock-receipts": (
+        "flows.cli.lock_receipts",
+        "put a run's large receipts in a bucket, and list them in a lock file",
+    ),
+    "trends": ("flows.cli.trends", "follow verdicts and metrics over many runs"),
+    "deploy": ("deployments.cli.deploy", "register the schedules and alerts on a Prefect server"),
+    "serve": ("deployments.cli.serve", "run what `deploy` registered"),
+    "target": ("deployments.cli.target", "add, list or remove the targets that deployments choose from"),
+    "demo": ("flows.cli.demo", "judge two simulated candidates, with no network"),
+    "stand-in": ("flows.cli.standin", "serve a simulated dgem server"),
 }
 _MATRIX_HELP = "a published matrix (v1, v2, builtin) or your own JSON or YAML file"
 
@@ -30,7 +37,7 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     for name, (module, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name in argv:  # importing every command would slow each one's start
-            implementation = import_module(f"dgem_matrix.flows.cli.{module}")
+            implementation = import_module(f"dgem_matrix.{module}")
             command.add_argument("--matrix", default=argparse.SUPPRESS, help=_MATRIX_HELP)
             implementation.add_arguments(command)
             command.set_defaults(execute=implementation.execute)

@@ -3,10 +3,10 @@
 import argparse
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 
 from dgem_matrix.events import printable
 from dgem_matrix.jsonio import Json
+from dgem_matrix.store.location import Location
 
 
 def add_fail_on(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def exit_code(overall: Mapping[str, str], fail_on: str) -> int:
     return int(any(verdict in ("FAIL", fail_on.upper()) for verdict in overall.values()))
 
 
-def show(directory: Path, summary: Json) -> None:
+def show(directory: Location, summary: Json) -> None:
     """The last lines are the report's path and one verdict a candidate, as scripts around dgem's harness expect."""
     lines = [
         f"{gate['verdict']:6} {gate['target']} {gate['gate']}: {gate['detail']}"

@@ -120,12 +120,11 @@ def test_t_cal_needs_only_the_receipts(run):
 def test_the_t2_flow_itself_refuses_without_confirm(prefect_api, tmp_path, monkeypatch):
     import asyncio
 
-    from dgem_matrix.errors import InputError
     from dgem_matrix.flows.tiers import t2
 
     monkeypatch.setenv("MATRIX_TARGETS", "a=http://127.0.0.1:9")
-    with pytest.raises(InputError, match="confirm"):
-        asyncio.run(t2(["a"], matrix=str(own_matrix(tmp_path, tiers={"T2": ["items"]}))))
+    state = asyncio.run(t2(["a"], matrix=str(own_matrix(tmp_path, tiers={"T2": ["items"]})), return_state=True))
+    assert state.name == "Refused" and "confirm" in state.message
 
 
 PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); print(resource.getrusage(-1).ru_maxrss)"
