@@ -15,7 +15,7 @@ from dgem_matrix.deployments.wanted import TAG, Change, Wanted, outcome
 
 _DONE = "dgem.matrix.done"
 _SILENT = "Its heartbeats stopped."
-_ALREADY_TOLD = "* steps failed, first: *: FAIL*"  # the message of a Broken run that also sent a FAIL
+_ALREADY_TOLD = "* step(s) failed, first *: FAIL*"  # the message of a Broken run that also sent a FAIL
 _LINK = "flow_run | ui_url if flow_run else none"
 _WITH_LINK = f" {{{{ ({_LINK}) or '' }}}}"
 
