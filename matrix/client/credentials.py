@@ -1,9 +1,13 @@
 """Which secret goes to which target."""
 
 import os
+from contextlib import suppress
 
+from dgem_matrix import limits
+from dgem_matrix.client.google import NoToken
 from dgem_matrix.client.target import Target
-from dgem_matrix.errors import InputError
+from dgem_matrix.client.tokens import keeper
+from dgem_matrix.errors import InputError, TargetStopped
 from dgem_matrix.redact import Redactor
 
 
@@ -27,14 +31,69 @@ def credential_headers(target: Target) -> dict[str, str]:
 
 
 class Credentials:
+    rejection_hint = "check DGEM_MATRIX_TOKEN or #key_env"
+
     def __init__(self, fixed: dict[str, str]) -> None:
         self._fixed = fixed
+
+    def check(self) -> None:
+        """Blocks, and raises InputError if there is nothing to send."""
 
     async def headers(self) -> dict[str, str]:
         return self._fixed
 
+    async def renewed(self, rejected: dict[str, str]) -> dict[str, str] | None:
+        """Other headers to try after a 401, if there are any."""
+        return None
+
+
+class GoogleCredentials(Credentials):
+    rejection_hint = "its Google token was rejected; check the account, and #auth"
+
+    def __init__(self, target: Target, fixed: dict[str, str], redactor: Redactor) -> None:
+        super().__init__(fixed)
+        self._name = target.name
+        self._keeper = keeper(target.audience if target.google_auth == "id-token" else None)
+        self._redactor = redactor
+
+    def _cause(self, error: NoToken) -> str:
+        return f"no Google token: {' '.join(self._redactor.text(str(error)).split())[: limits.ERROR_CHARS]}"
+
+    def check(self) -> None:
+        try:
+            self._keeper.check()
+        except NoToken as error:
+            raise InputError(
+                f"target {self._name}: {self._cause(error)}\nRun `gcloud auth application-default login`, "
+                "set DGEM_MATRIX_TOKEN, or add #auth=none to a target that is open to all"
+            ) from None
+
+    async def headers(self) -> dict[str, str]:
+        try:
+            token = await self._keeper.token()
+        except NoToken as error:
+            raise TargetStopped(self._cause(error)) from None
+        self._redactor.add_token(token)
+        return self._fixed | {"authorization": f"Bearer {token}"}
+
+    async def renewed(self, rejected: dict[str, str]) -> dict[str, str] | None:
+        with suppress(NoToken):
+            await self._keeper.replace(rejected["authorization"].removeprefix("Bearer "))
+        headers = await self.headers()
+        return None if headers == rejected else headers
+
+
+def credentials_for(target: Target, redactor: Redactor) -> Credentials:
+    """A token that the user gave wins over one from Google."""
+    fixed = credential_headers(target)
+    if "authorization" in fixed or target.google_auth == "none":
+        return Credentials(fixed)
+    return GoogleCredentials(target, fixed, redactor)
+
 
 def hide(target: Target, redactor: Redactor) -> None:
     redactor.add_address(target.base, target.placeholder)
+    if target.kind == "cloudrun":
+        redactor.add_address(target.audience, target.placeholder)
     for value in credential_headers(target).values():
         redactor.add_token(value.removeprefix("Bearer "))

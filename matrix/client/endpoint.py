@@ -74,10 +74,18 @@ class Endpoint:
             raise TargetStopped(self.stopped)
 
     async def attempt(self, path: str, body: object = None, timeout: float | None = None) -> Reply:
-        """One request, at once: no place is waited for and nothing is retried."""
+        """One request, at once: no place is waited for, and only a token that was rejected earns a second try."""
         content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
-        headers = await self.credentials.headers()
-        return await self._transport.send(path, content, headers, min(timeout or self._timeout, self._timeout))
+        seconds = min(timeout or self._timeout, self._timeout)
+        try:
+            headers = await self.credentials.headers()
+            reply = await self._transport.send(path, content, headers, seconds)
+            if reply.status == 401 and (renewed := await self.credentials.renewed(headers)):
+                return await self._transport.send(path, content, renewed, seconds)
+        except TargetStopped as error:
+            self.stop(str(error))
+            return Reply(None, 0.0, error=str(error))
+        return reply
 
     async def request(self, path: str, body: object = None) -> Reply:
         """Waits for a place, and retries what may pass."""
@@ -100,7 +108,7 @@ class Endpoint:
     def observe(self, reply: Reply, request: int) -> None:
         """Takes a request's last reply. The same few cases failing again and again do not make a target dead."""
         if reply.status == 401:
-            self.stop(f"HTTP 401: {reply.error}; check DGEM_MATRIX_TOKEN or #key_env")
+            self.stop(f"HTTP 401: {reply.error}; {self.credentials.rejection_hint}")
             self.raise_if_stopped()
         if not is_passing(reply) and reply.status not in (403, 404, 405):
             self._in_a_row = 0

@@ -28,6 +28,7 @@ class Options(Strict):
     model: str | None = Field(None, min_length=1)
     max_options: int | None = Field(None, ge=2)
     key_env: str | None = None
+    auth: Literal["id-token", "access-token", "none"] | None = None  # which Google token; by default the host decides
     images: bool = True  # off for a server that runs without its vision tower
 
 
@@ -48,6 +49,21 @@ class Target:
         if re.fullmatch(r".+\.prediction\.vertexai\.goog|([a-z0-9-]+-)?aiplatform\.googleapis\.com", self.host):
             return "vertex"
         return "cloudrun" if self.host.endswith(".run.app") else "self-hosted"
+
+    @property
+    def google_auth(self) -> Literal["id-token", "access-token", "none"]:
+        if self.options.auth:
+            return self.options.auth
+        if self.is_competitor or self.kind == "self-hosted" or not self.base.startswith("https://"):
+            return "none"
+        return "access-token" if self.kind == "vertex" else "id-token"
+
+    @property
+    def audience(self) -> str:
+        """Cloud Run wants the service's URL, also when a tagged revision is called."""
+        if self.kind == "cloudrun":
+            return f"https://{self.host.rpartition('---')[2]}"
+        return "{}://{}".format(*urlsplit(self.base)[:2])
 
     @property
     def placeholder(self) -> str:
@@ -101,7 +117,11 @@ def parse_target(text: str) -> Target:
     if not re.fullmatch(NAME_PATTERN, name) or len(name) > 64:
         raise InputError("a target's name takes up to 64 letters and digits, joined by single `.`, `_` or `-`")
     url, _, fragment = rest.partition("#")
-    return Target(name, _base(url, name), _options(fragment, name))
+    target = Target(name, _base(url, name), _options(fragment, name))
+    on_this_machine = target.host in ("localhost", "127.0.0.1", "::1")
+    if target.google_auth != "none" and not (target.base.startswith("https://") or on_this_machine):
+        raise InputError(f"target {name}: a Google token is sent only over https")
+    return target
 
 
 def parse_competitor(text: str, checkout: Path) -> Target:

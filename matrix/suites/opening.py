@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dgem_matrix import jsonio
+from dgem_matrix.client.credentials import credentials_for
 from dgem_matrix.client.target import Target
 from dgem_matrix.errors import InputError, StoreError
 from dgem_matrix.store import journal, local_copy
@@ -50,10 +51,6 @@ def run_location(plan: Plan) -> Location:
                 f"{location} already holds a run: add --resume to go on with it, or give another --label or --out-dir"
             )
     return location
-
-
-def run_path(plan: Plan) -> Path:
-    return Path(str(run_location(plan)))
 
 
 def _is_complete(manifest: Manifest) -> bool:
@@ -168,6 +165,8 @@ def _open(location: Location, path: Path, plan: Plan) -> RunDirectory:
 @contextmanager
 def open_run(plan: Plan) -> Iterator[RunDirectory]:
     location = run_location(plan)
+    for target in plan.targets.values():
+        credentials_for(target, plan.redactor).check()
     path = local_copy.working_path(location)
     scratch = path / journal.FOLDER
     lock = FileLock(scratch / "lock", blocking=False)

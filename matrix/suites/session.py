@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dgem_matrix import limits
 from dgem_matrix.client.binary import Binary
-from dgem_matrix.client.credentials import Credentials, credential_headers
+from dgem_matrix.client.credentials import credentials_for
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.errors import MatrixError, StepFailed
 from dgem_matrix.events import Events
@@ -42,7 +42,7 @@ class Session:
         self.endpoints = {
             name: Endpoint(
                 target,
-                Credentials(credential_headers(target)),
+                credentials_for(target, plan.redactor),
                 servers[target.base],
                 plan.redactor,
                 plan.policy,
