@@ -1,0 +1,57 @@
+"""The command, with its run in a bucket."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from dgem_matrix.store.location import Location
+from tests.support.bucket import FORBIDDEN, object_creator
+from tests.support.scripted import own_matrix, says_yes, scripted
+
+
+@pytest.fixture
+def target(command, tmp_path):
+    with scripted(says_yes) as server:
+        call = ["run", "--tier", "T1", "--matrix", own_matrix(tmp_path, cases=5), "--target", f"a={server.url}"]
+        server.run = lambda *flags: command(*call, "--log-json", *flags)
+        yield server
+
+
+def test_a_run_lands_in_the_bucket_and_is_reported_from_there(target, command, bucket):
+    run = Location(bucket) / "landed"
+    result = target.run("--out-dir", run)
+    assert result.code == 0 and result.events[-1]["report"] == f"{run}/report.md"
+    assert not list(Path(os.environ["DGEM_MATRIX_CACHE"]).glob("runs/landed-*"))
+    assert not any(b"127.0.0.1" in (run / name).read() for name in run.files())
+    summary = json.loads((run / "summary.json").read())
+    (run / "summary.json").write(b"{}")
+    assert command("report", run).code == 0
+    assert json.loads((run / "summary.json").read())["gates"] == summary["gates"]
+
+
+def test_a_bucket_that_cannot_be_written_is_refused_first(target, front, bucket):
+    front.rule = object_creator(front)
+    for flags in (["--out-dir", bucket], ["--upload", "gs://absent/x"], ["--upload", "no-scheme"]):
+        assert target.run(*flags).code == 2
+    assert target.seen == []
+
+
+def test_a_failed_upload_still_gives_the_verdict(target, front, bucket):
+    front.rule = lambda request: target.posts and FORBIDDEN
+    result = target.run("--out-dir", f"{bucket}/failed")
+    (copy,) = Path(os.environ["DGEM_MATRIX_CACHE"]).glob("runs/failed-*")
+    assert result.code == 1 and f"kept in {copy}" in result.err and (copy / "summary.json").exists()
+    assert "dgem.matrix.done" in [event["matrix_event"] for event in result.events]
+    front.rule = lambda request: None
+    assert (target.run("--out-dir", f"{bucket}/failed", "--resume").code, len(target.posts)) == (0, 10)
+    assert Location(f"{bucket}/failed/summary.json").exists() and not copy.exists()
+
+
+def test_upload_as_a_scheduled_job_does_it(target, front, bucket):
+    front.rule = object_creator(front)
+    result = target.run("--out-dir", "run", "--upload", bucket)
+    assert result.code == 0 and front.written[-1].endswith("/run/summary.json")
+    last = result.events[-1]
+    assert (last["matrix_event"], last["destination"]) == ("dgem.matrix.uploaded", f"{bucket}/run")
