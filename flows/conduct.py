@@ -47,9 +47,11 @@ def _announce(events: Events, outcome: Outcome) -> None:
 
 
 def _deliver(launch: Launch, directory: RunDirectory, events: Events) -> None:
-    if launch.plan.settings.upload:
-        events.emit("uploaded", destination=str(upload(directory, launch.plan.settings.upload)))
-    directory.deliver()
+    try:
+        if launch.plan.settings.upload:
+            events.emit("uploaded", destination=str(upload(directory, launch.plan.settings.upload)))
+    finally:
+        directory.deliver()
 
 
 def _refresh_trends(runs: Location) -> None:

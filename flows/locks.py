@@ -5,7 +5,6 @@ not do: their leases live in the server's memory, so a slot held across a restar
 """
 
 import asyncio
-import hashlib
 import os
 import secrets
 import time
@@ -19,10 +18,6 @@ from prefect.client.orchestration import PrefectClient, get_client
 
 from dgem_matrix.cases.lock import cache_folder
 from dgem_matrix.client.target import Target
-
-
-def _digest(target: Target) -> str:
-    return hashlib.scrypt(target.base.encode(), salt=b"lock", n=2**13, r=8, p=1, dklen=8).hex()
 
 
 def _lease() -> float:
@@ -93,7 +88,7 @@ async def exclusive(
     targets: Iterable[Target], holder: str, shared_server: bool, waiting: Callable[[str], None]
 ) -> AsyncIterator[None]:
     """`holder` is the same when a run is resumed, so that it need not wait for its own dead self."""
-    names = {f"dgem-matrix-lock-{_digest(target)}": target.name for target in targets}
+    names = {f"dgem-matrix-lock-{target.address_digest('lock')}": target.name for target in targets}
     told: set[str] = set()
     async with AsyncExitStack() as held:
         for name in sorted(names):  # one order for everyone, or two runs could wait for each other

@@ -41,8 +41,13 @@ async def ask_targets(session: Session) -> None:
     if session.directory.location.is_bucket:
         step_task = step_task.with_options(result_storage=await _results_beside(session.directory.location))
 
+    ended = {step: asyncio.Event() for step in plan.steps}
+
     async def run(step: Step) -> None:
         try:
+            if plan.settings.quick and step.run > 1:  # what it repeats depends on the others' first answers
+                firsts = (Step(step.suite, target) for target in plan.targets)
+                await asyncio.gather(*(ended[first].wait() for first in firsts if first in ended))
             await step_task(*step)
         except MatrixError as error:
             session.record_failure(step, error)
@@ -50,6 +55,7 @@ async def ask_targets(session: Session) -> None:
                 raise
         finally:
             session.winding_down[step].set()
+            ended[step].set()
 
     async def lane(target: str) -> None:
         async with asyncio.TaskGroup() as group:

@@ -26,6 +26,8 @@ _ARGUMENTS = """
     Args:
         targets: Names of the targets, as `dgem-matrix target list` shows them. Never an address.
         baseline: The target that the others are compared with.
+        reference: Instead of a baseline: a pinned reference, as a file on the worker or a gs:// URL.
+        quick: Repeat only the cases whose first answers differ.
         matrix: A published matrix, or the path of your own on the worker.
         output: The folder or gs:// prefix that run directories go under.
         label: Part of the run id.
@@ -85,14 +87,26 @@ def _described(tier: str, description: str) -> Callable[[Callable[..., Any]], Fl
 
 @_described("T0", "Smoke test: after every deploy, and daily on production.")
 async def t0(
-    targets: list[str], baseline: str | None = None, matrix: str = DEFAULT, output: str = RUNS, label: str | None = None
+    targets: list[str],
+    baseline: str | None = None,
+    reference: str | None = None,
+    matrix: str = DEFAULT,
+    output: str = RUNS,
+    label: str | None = None,
+    quick: bool = False,
 ) -> State[None]:
     return await _run("T0", **locals())
 
 
 @_described("T1", "Release gate: for a new image, prompt or server, and weekly on production.")
 async def t1(
-    targets: list[str], baseline: str | None = None, matrix: str = DEFAULT, output: str = RUNS, label: str | None = None
+    targets: list[str],
+    baseline: str | None = None,
+    reference: str | None = None,
+    matrix: str = DEFAULT,
+    output: str = RUNS,
+    label: str | None = None,
+    quick: bool = False,
 ) -> State[None]:
     return await _run("T1", **locals())
 
@@ -102,9 +116,11 @@ async def t2(
     targets: list[str],
     confirm: bool = False,
     baseline: str | None = None,
+    reference: str | None = None,
     matrix: str = DEFAULT,
     output: str = RUNS,
     label: str | None = None,
+    quick: bool = False,
 ) -> State[None]:
     if _is_scheduled():
         return Cancelled(name="Refused", message="T2 reads the held-out sets, so no schedule may start it.")

@@ -11,6 +11,7 @@ from dgem_matrix.events import printable
 COMMANDS = {
     "run": ("flows.cli.run", "run a tier against targets and give a verdict"),
     "report": ("flows.cli.report", "rebuild a run's reports from its receipts"),
+    "reference": ("flows.cli.reference", "pin good runs' answers, for later runs to be paired with"),
     "list": ("flows.cli.listing", "show a matrix's tiers and suites"),
     "fetch": ("flows.cli.fetch", "download and verify the pinned datasets"),
     "fetch-receipts": ("flows.cli.fetch_receipts", "restore the receipts that a run keeps in a bucket"),
@@ -25,7 +26,7 @@ COMMANDS = {
     "demo": ("flows.cli.demo", "judge two simulated candidates, with no network"),
     "stand-in": ("flows.cli.standin", "serve a simulated dgem server"),
 }
-_MATRIX_HELP = "a published matrix (v1, v2, builtin) or your own JSON or YAML file"
+_MATRIX_HELP = "a published matrix (v1, v2, v3, builtin) or your own JSON or YAML file; by default v3"
 
 
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:

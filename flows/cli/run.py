@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from collections import Counter
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -11,7 +10,8 @@ from dgem_matrix import events, inputs
 from dgem_matrix.client.target import parse_competitor, parse_target, targets_from_environment
 from dgem_matrix.errors import InputError
 from dgem_matrix.flows.cli import verdicts
-from dgem_matrix.suites.plan import Plan, make_plan
+from dgem_matrix.flows.cli.plan import print_plan
+from dgem_matrix.suites.plan import make_plan
 from dgem_matrix.suites.settings import RunSettings
 
 
@@ -20,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tier", required=True, help="T0, T1, T2 or TC")
     add("--target", action="append", metavar="NAME=URL", help="repeatable; by default MATRIX_TARGETS")
     add("--baseline", metavar="NAME", help="the target that the others are compared with")
+    add("--reference", metavar="FILE", help="instead of a baseline: a file or gs:// URL that `reference` wrote")
+    add("--quick", action="store_true", help="repeat only the cases whose first answers differ")
     add("--competitor", action="append", default=[], metavar="NAME=URL", help="another model; it gets no verdict")
     add("--competitor-workers", metavar="N", help="requests in flight on a competitor (default 4)")
     add("--label", help="the run id is <date>-<label>; by default the tier")
@@ -54,17 +56,6 @@ def _settings(args: argparse.Namespace) -> RunSettings:
         raise InputError(f"--{flag.replace('_', '-')}:{cause}") from None
 
 
-def _print_plan(plan: Plan) -> None:
-    print(f"matrix {plan.matrix.version}, tier {plan.tier}")
-    for name, target in plan.targets.items():
-        role = "baseline" if name == plan.settings.baseline else "competitor" if target.is_competitor else "candidate"
-        print(f"\n{name} ({target.kind}, {role})")
-        runs = Counter(step.suite for step in plan.steps if step.target == name)
-        for suite, cases in plan.cases.items():
-            size = f", {len(cases)} cases" if plan.matrix.suites[suite].has_cases else ""
-            print(f"  {suite}: {plan.not_applicable(target).get(suite) or f'{runs[suite]} run(s){size}'}")
-
-
 def execute(args: argparse.Namespace) -> int:
     settings = _settings(args)
     targets = [parse_target(text) for text in args.target] if args.target else targets_from_environment()
@@ -74,7 +65,7 @@ def execute(args: argparse.Namespace) -> int:
         if name not in plan.matrix.suites:
             print(f"ignored: no suite is named {name!r}{inputs.suggest(name, plan.matrix.suites)}", file=sys.stderr)
     if args.plan:
-        _print_plan(plan)
+        print_plan(plan)
         return 0
 
     from dgem_matrix.flows.runner import run_plan

@@ -1,5 +1,6 @@
 """Targets, written `name=URL[#k=v&k=v]`. No message here repeats a URL."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass, field
@@ -64,6 +65,10 @@ class Target:
         if self.kind == "cloudrun":
             return f"https://{self.host.rpartition('---')[2]}"
         return "{}://{}".format(*urlsplit(self.base)[:2])
+
+    def address_digest(self, salt: str) -> str:
+        """Slow to compute, because an address is easy to guess."""
+        return hashlib.scrypt(self.base.encode(), salt=salt.encode(), n=2**13, r=8, p=1, dklen=8).hex()
 
     @property
     def placeholder(self) -> str:

@@ -8,7 +8,7 @@ from dgem_matrix.errors import InputError
 
 DATA = Path(__file__).parents[1] / "data"
 PUBLISHED = {path.stem: path for path in sorted((DATA / "matrices").glob("*.json"))}
-DEFAULT = "v2"
+DEFAULT = "v3"
 
 
 def matrix_path(name: str) -> Path:

@@ -9,7 +9,7 @@ from dgem_matrix import limits
 Tier = Literal["T0", "T1", "T2", "TC"]
 Kind = Literal["health", "contract", "dgem", "systemone", "latency", "adapter_probes", "kit_compat"]
 Permutation = Literal["none", "none2", "random", "reverse"]
-Rule = Literal["v2"]
+Rule = Literal["v2", "v3"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 
 # Names become parts of file names, joined by two underscores.
@@ -75,6 +75,13 @@ class Thresholds(Strict):
     throughput_ratio_min: Share = 0.9
     order_net_flip_delta_review: Share = 0.05
     reference_slack_items_frac: Share = 0.02
+    # Only rule v3 reads these. `pp` is percentage points.
+    false_alarm_budget: float = Field(0.01, gt=0, le=0.2)
+    tier_drop_pp: float = Field(0.75, ge=0, le=100)
+    suite_drop_pp: float = Field(2.0, ge=0, le=100)
+    review_drop_pp: float = Field(0.25, ge=0, le=100)
+    confidence_shift_pp: float = Field(2.0, ge=0, le=100)
+    floor_drop_pp: float = Field(25.0, ge=0, le=100)
 
 
 class ReferenceRange(Strict):
@@ -98,7 +105,8 @@ class ReferenceRanges(Strict):
 class Matrix(Strict):
     version: Name
     description: str = ""
-    rule: Rule = "v2"
+    # dgem's own files of v1 and v2 name no rule.
+    rule: Rule = Field(default_factory=lambda fields: "v2" if fields.get("version") in ("v1", "v2") else "v3")
     tiers: dict[Tier, Annotated[list[str], Field(min_length=1)]] = Field(min_length=1)
     confirm_required: list[Tier] = ["T2"]
     suites: dict[Name, Suite]

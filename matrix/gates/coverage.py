@@ -21,16 +21,21 @@ def tolerated_errors(scores: RunScores, suite: Tally) -> float:
     return max(HALF_AN_ANSWER, scores.matrix.thresholds.reference_slack_items_frac * suite.attempted)
 
 
+def has_fewer_answers(candidate: float, baseline: float) -> bool:
+    """Each is a mean over runs."""
+    return candidate < baseline - HALF_AN_ANSWER
+
+
 def check_coverage(scores: RunScores, target: str) -> Outcome:
     losses: list[CoverageLoss] = []
     refused: list[Unanswered] = []
     for name in scores.matrix.suites:
         if (suite := scores.tallies.get((name, target))) is None:
             continue
-        baseline = scores.tallies.get((name, scores.manifest.matrix.baseline or ""))
+        baseline = scores.tallies.get((name, scores.partner or ""))
         reference = scores.matrix.reference.suites.get(name)
         if baseline and baseline.answered:
-            if suite.answered < baseline.answered - HALF_AN_ANSWER:
+            if has_fewer_answers(suite.answered, baseline.answered):
                 losses.append(FewerAnswers(name, suite.answered, baseline.answered, suite.refusals))
             elif suite.mostly_unanswered or suite.errors > tolerated_errors(scores, suite):  # it hit both sides
                 losses.append(Unanswered(name, suite.refusals))

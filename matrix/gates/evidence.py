@@ -4,6 +4,7 @@ from dgem_matrix import limits
 from dgem_matrix.gates.model import (
     AgainstBaseline,
     AgainstReference,
+    Change,
     Gate,
     MissingSteps,
     NoAnswers,
@@ -69,7 +70,8 @@ def check_judged(scores: RunScores, suite_gates: list[Gate]) -> Outcome | None:
     tier = {*planned_suites(scores), *scores.manifest.matrix.left_out}
     wanted = any(suite.accuracy and name in tier for name, suite in scores.matrix.suites.items())
     judged = any(
-        isinstance(gate.finding, AgainstBaseline | AgainstReference | SubsetFloor) and gate.verdict != Verdict.INFO
+        isinstance(gate.finding, AgainstBaseline | Change | AgainstReference | SubsetFloor)
+        and gate.verdict != Verdict.INFO
         for gate in suite_gates
     )
     return Outcome(Verdict.REVIEW, Reason.NO_ACCURACY_JUDGED) if wanted and not judged else None

@@ -1,24 +1,21 @@
 """Which checks a run gets, in which order, and the overall verdicts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
-from dgem_matrix.definition.model import Rule
-from dgem_matrix.gates import evidence, rule_v2, serving, tracks
+from dgem_matrix.gates import evidence, rule_v2, rule_v3, serving, tracks
 from dgem_matrix.gates.baseline import check_baseline
 from dgem_matrix.gates.coverage import check_coverage
 from dgem_matrix.gates.model import ContractFaults, Gate, Judgement, Outcome, Partial, Reason, Verdict, worst
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.manifest import TargetEntry
 
-ACCURACY_RULES: dict[Rule, Callable[[RunScores, str, str], Outcome]] = {"v2": rule_v2.check_accuracy}
-
 
 def judge(scores: RunScores) -> Judgement:
     header = scores.manifest.matrix
     candidates = [target for target in header.targets if target.role != "competitor" and target.name != header.baseline]
     suites = evidence.planned_suites(scores)
-    baseline_gates = _baseline_gates(scores, suites)
+    baseline_gates = own_faults(scores, header.baseline) if header.baseline else []
     gates: list[Gate] = []
     for target in header.targets:
         if target in candidates:
@@ -35,7 +32,11 @@ def judge(scores: RunScores) -> Judgement:
     place = _places(scores, suites)
     gates.sort(key=lambda gate: place.get(gate.gate, place["coverage"] + 0.5))
     overall = {one.name: worst(gate.verdict for gate in gates if gate.target == one.name) for one in candidates}
-    return Judgement(gates, overall)
+    if scores.matrix.rule == "v2" or header.quick or header.reference_sha256:
+        return Judgement(gates, overall)
+    return Judgement(
+        gates, overall, judge(replace(scores, matrix=scores.matrix.model_copy(update={"rule": "v2"}))).overall
+    )
 
 
 def _gates(target: str, outcomes: dict[str, Outcome | None]) -> list[Gate]:
@@ -49,14 +50,19 @@ def _apart(suites: list[str], gates: Iterable[Gate]) -> list[Gate]:
 
 def _candidate_gates(scores: RunScores, suites: list[str], target: TargetEntry, of_baseline: list[Gate]) -> list[Gate]:
     header = scores.manifest.matrix
+    unjudged = {suite: evidence.check_steps(scores, suite, target) for suite in suites}
+    whole = [suite for suite in suites if unjudged[suite] is None] if scores.matrix.rule == "v3" else []
+    tier, paired = rule_v3.check_accuracy(scores, whole, target.name)
     outcomes: dict[str, Outcome | None] = {
-        suite: evidence.check_steps(scores, suite, target)
+        suite: unjudged[suite]
+        or paired.get(suite)
         or _check_serving(scores, suite, target.name, header.baseline)
         or _check_answers(scores, suite, target.name)
         for suite in suites
     }
     gates = _gates(target.name, outcomes)
     whole_run = {
+        rule_v3.TIER_GATE: tier,
         "coverage": check_coverage(scores, target.name),
         "baseline": check_baseline(scores, header.baseline, of_baseline, target.name) if header.baseline else None,
         "evidence": evidence.check_judged(scores, gates),
@@ -65,12 +71,10 @@ def _candidate_gates(scores: RunScores, suites: list[str], target: TargetEntry, 
     return gates + _apart(suites, _gates(target.name, whole_run))
 
 
-def _baseline_gates(scores: RunScores, suites: list[str]) -> list[Gate]:
-    """The checks that the baseline can be put to on its own."""
-    header = scores.manifest.matrix
-    if not header.baseline:
-        return []
-    target = next((one for one in header.targets if one.name == header.baseline), TargetEntry(name=header.baseline))
+def own_faults(scores: RunScores, name: str) -> list[Gate]:
+    """The checks that a baseline, or the source of a reference, can be put to on its own."""
+    suites = evidence.planned_suites(scores)
+    target = next((one for one in scores.manifest.matrix.targets if one.name == name), TargetEntry(name=name))
     outcomes = {
         suite: evidence.check_steps(scores, suite, target) or _check_serving(scores, suite, target.name, None)
         for suite in suites
@@ -98,7 +102,7 @@ def _check_serving(scores: RunScores, suite: str, target: str, baseline: str | N
     if ours in scores.contract:
         return serving.check_contract(scores.contract[ours], scores.contract.get(theirs))
     if ours in scores.latency:
-        return serving.check_latency(scores.latency[ours], scores.latency.get(theirs), scores.matrix.thresholds)
+        return serving.check_latency(scores.latency[ours], scores.latency.get(theirs), scores.matrix)
     return tracks.check_adapter(scores, suite, target)
 
 
@@ -106,7 +110,7 @@ def _check_answers(scores: RunScores, name: str, target: str) -> Outcome:
     if (suite := scores.matrix.suites.get(name)) is None:
         return Outcome(Verdict.REVIEW, Reason.NOT_IN_MATRIX)
     if suite.accuracy:
-        return ACCURACY_RULES[scores.matrix.rule](scores, name, target)
+        return rule_v2.check_accuracy(scores, name, target)
     return tracks.check_track(scores, name, target) or Outcome(Verdict.INFO, Reason.NOT_SCORED)
 
 
@@ -117,5 +121,16 @@ def _places(scores: RunScores, planned: list[str]) -> dict[str, int]:
     accuracy = [name for name, suite in suites.items() if suite.accuracy]
     latency = [name for name, suite in suites.items() if suite.kind == "latency"]
     others = [name for name in planned if name not in latency]
-    names = (*first, *accuracy, "coverage", *others, *latency, "version", "baseline", "evidence", "partial")
+    names = (
+        *first,
+        rule_v3.TIER_GATE,
+        *accuracy,
+        "coverage",
+        *others,
+        *latency,
+        "version",
+        "baseline",
+        "evidence",
+        "partial",
+    )
     return {name: position for position, name in enumerate(dict.fromkeys(names))}

@@ -1,10 +1,11 @@
 """Verdicts, and the findings that explain them. Only the reports turn a finding into text."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import Any, Literal, NamedTuple
 
+from dgem_matrix.gates.assessment import Assessment
 from dgem_matrix.scoring.agreement import Comparison
 from dgem_matrix.scoring.habits import Habit
 from dgem_matrix.scoring.metrics import Subset
@@ -80,6 +81,16 @@ class AgainstBaseline:
     disagrees: bool
     significant: bool
     frozen: bool
+
+
+@dataclass(frozen=True)
+class Change:
+    """Rule v3's finding, for a suite or for the tier."""
+
+    partner: str
+    assessment: Assessment
+    accuracy: tuple[float, float] | None = None  # the candidate's and the partner's; None for the tier
+    collapsed: dict[str, Subset] = field(default_factory=dict)  # subsets that fell through the floor
 
 
 @dataclass(frozen=True)
@@ -179,6 +190,7 @@ Finding = (
     | ContractFaults
     | SubsetFloor
     | AgainstBaseline
+    | Change
     | AgainstReference
     | Unjudged
     | Coverage
@@ -213,3 +225,4 @@ class Gate:
 class Judgement:
     gates: list[Gate]
     overall: dict[str, Verdict]  # candidates only
+    by_rule_v2: dict[str, Verdict] | None = None  # for comparison, where rule v3 judged and v2 can

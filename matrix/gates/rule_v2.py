@@ -3,8 +3,9 @@
 import math
 from typing import Literal
 
+from dgem_matrix.definition.model import Thresholds
 from dgem_matrix.gates.model import AgainstBaseline, AgainstReference, Outcome, Reason, SubsetFloor, Unjudged, Verdict
-from dgem_matrix.scoring.agreement import compare
+from dgem_matrix.scoring.agreement import Comparison, compare
 from dgem_matrix.scoring.metrics import Subset, SuiteScores
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.scoring.statistics import mean_of_known
@@ -41,6 +42,12 @@ def _noise_floor(scores: RunScores, candidate: SuiteScores, baseline: SuiteScore
     return mean_of_known(floor for floor in scores.noise_floor.values() if floor) or DEFAULT_NOISE_FLOOR
 
 
+def tripped(paired: Comparison, floor: float, answers: int, thresholds: Thresholds) -> tuple[float, bool, bool]:
+    """The allowance, whether agreement is further below the floor, and whether McNemar's test is significant."""
+    allowance = thresholds.agreement_margin_pp / 100 + 2 * math.sqrt(floor * (1 - floor) / max(answers, 1))
+    return allowance, (paired.agreement or 0) < floor - allowance, paired.p < thresholds.mcnemar_p
+
+
 def _against_baseline(
     scores: RunScores, suite: str, accuracy: float, candidate: SuiteScores, baseline: SuiteScores
 ) -> Outcome:
@@ -49,19 +56,10 @@ def _against_baseline(
     comparison = compare(candidate.rows, baseline.rows)
     if comparison.agreement is None:
         return Outcome(Verdict.REVIEW, Reason.NOTHING_SHARED)
-    thresholds = scores.matrix.thresholds
     floor = _noise_floor(scores, candidate, baseline)
-    allowance = thresholds.agreement_margin_pp / 100 + 2 * math.sqrt(floor * (1 - floor) / max(candidate.runs[0].n, 1))
-    finding = AgainstBaseline(
-        accuracy,
-        baseline.metrics.accuracy,
-        comparison,
-        floor,
-        allowance,
-        disagrees=comparison.agreement < floor - allowance,
-        significant=comparison.p < thresholds.mcnemar_p,
-        frozen=scores.matrix.suites[suite].frozen,
-    )
+    checks = tripped(comparison, floor, candidate.runs[0].n, scores.matrix.thresholds)
+    frozen = scores.matrix.suites[suite].frozen
+    finding = AgainstBaseline(accuracy, baseline.metrics.accuracy, comparison, floor, *checks, frozen)
     return Outcome((Verdict.PASS, Verdict.REVIEW, Verdict.FAIL)[finding.disagrees + finding.significant], finding)
 
 

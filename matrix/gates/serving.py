@@ -1,8 +1,12 @@
 """Gates on the server itself: health, contract and latency."""
 
-from dgem_matrix.definition.model import Thresholds
+from collections.abc import Callable
+
+from dgem_matrix.definition.model import Matrix
+from dgem_matrix.gates.assessment import SHARES
 from dgem_matrix.gates.model import ContractFaults, LatencyFaults, Outcome, Verdict
 from dgem_matrix.scoring.receipts import Contract, ContractCase, Health, Latency
+from dgem_matrix.scoring.timing import busier_p, slower_p
 
 
 def check_health(health: Health) -> Outcome:
@@ -36,8 +40,16 @@ def check_contract(contract: Contract, baseline: Contract | None) -> Outcome:
     return Outcome(Verdict.PASS, faults)
 
 
-def check_latency(latency: Latency, baseline: Latency | None, thresholds: Thresholds) -> Outcome:
-    baseline = baseline or Latency()
+def check_latency(latency: Latency, baseline: Latency | None, matrix: Matrix) -> Outcome:
+    """Under rule v3 a ratio counts only beyond the run's timing noise, if the receipts hold the timings."""
+    baseline, thresholds = baseline or Latency(), matrix.thresholds
+    alpha = thresholds.false_alarm_budget * SHARES["latency"] / max(len(latency.cells), 1)
+
+    def is_real(name: str, test: Callable[[list[float], list[float]], float]) -> bool:
+        ours, theirs = latency.cells[name].samples_ms, baseline.cells[name].samples_ms
+        # So few timings could prove nothing, and then the plain ratio is the safer judge.
+        return matrix.rule == "v2" or 0.5 ** min(len(ours), len(theirs)) >= alpha or test(ours, theirs) < alpha
+
     medians = {
         name: cell.wall_p50 / other.wall_p50
         for name, cell in latency.modes.items()
@@ -49,11 +61,13 @@ def check_latency(latency: Latency, baseline: Latency | None, thresholds: Thresh
         if (other := baseline.sweep.get(name)) and other.rps and cell.rps is not None
     }
     noticed = min(thresholds.latency_p50_ratio_review, thresholds.latency_p50_ratio_fail)
-    faults = LatencyFaults(
-        latency.errors,
-        slower={name: ratio for name, ratio in medians.items() if ratio > noticed},
-        throughput={name: ratio for name, ratio in rates.items() if ratio < thresholds.throughput_ratio_min},
-    )
-    if faults.errors or any(ratio > thresholds.latency_p50_ratio_fail for ratio in medians.values()):
+    slower = {name: ratio for name, ratio in medians.items() if ratio > noticed and is_real(name, slower_p)}
+    busier = {
+        name: ratio
+        for name, ratio in rates.items()
+        if ratio < thresholds.throughput_ratio_min and is_real(name, busier_p)
+    }
+    faults = LatencyFaults(latency.errors, slower, busier)
+    if faults.errors or any(ratio > thresholds.latency_p50_ratio_fail for ratio in slower.values()):
         return Outcome(Verdict.FAIL, faults)
-    return Outcome(Verdict.REVIEW if faults.slower or faults.throughput else Verdict.PASS, faults)
+    return Outcome(Verdict.REVIEW if slower or busier else Verdict.PASS, faults)

@@ -2,10 +2,22 @@
 
 from collections.abc import Iterator
 
+from dgem_matrix.gates.assessment import SHARES
 from dgem_matrix.gates.model import ConfidenceCap, Gate, Headline, OrderShift, Outcome, Reason, Verdict
+from dgem_matrix.scoring.exact import sign_flip_p
 from dgem_matrix.scoring.habits import HABITS
 from dgem_matrix.scoring.receipts import Kit
 from dgem_matrix.scoring.run import RunScores
+
+
+def _beyond_noise(scores: RunScores, suite: str, target: str, block: str) -> bool:
+    """Rule v2 does not ask."""
+    if scores.matrix.rule == "v2":
+        return True
+    ours, theirs = (scores.net_flips[suite, name or ""] for name in (target, scores.manifest.matrix.baseline))
+    both = ours.filter(block=block).join(theirs, ["block", "id"])
+    alpha = scores.matrix.thresholds.false_alarm_budget * SHARES["order"] / len(scores.order[suite, target])
+    return sign_flip_p((both["net"] - both["net_right"]).to_numpy().astype(float)) < alpha
 
 
 def _check_order(scores: RunScores, suite: str, target: str) -> Outcome:
@@ -19,7 +31,9 @@ def _check_order(scores: RunScores, suite: str, target: str) -> Outcome:
         return Outcome(Verdict.REVIEW, Reason.NOTHING_SHARED)
     limit = scores.matrix.thresholds.order_net_flip_delta_review
     shifts = {block: round(ours[block].net_random - effect.net_random, 12) for block, effect in theirs.items()}
-    grown = {block: shift for block, shift in shifts.items() if shift > limit}
+    grown = {
+        block: shift for block, shift in shifts.items() if shift > limit and _beyond_noise(scores, suite, target, block)
+    }
     return Outcome(Verdict.REVIEW if grown else Verdict.PASS, OrderShift(grown, True))
 
 

@@ -7,6 +7,7 @@ from typing import Any, assert_never
 
 from dgem_matrix.gates import model
 from dgem_matrix.gates.model import Gate, Reason
+from dgem_matrix.reports.changes import sentence
 from dgem_matrix.reports.markdown import number
 from dgem_matrix.scoring import habits
 from dgem_matrix.scoring.receipts import Health, Kit, Probe, Probes
@@ -50,6 +51,8 @@ def detail(gate: Gate) -> str:
             return _subset_floor(finding)
         case model.AgainstBaseline():
             return _against_baseline(finding)
+        case model.Change():
+            return sentence(finding)
         case model.AgainstReference():
             image = f" ({finding.image})" if finding.image else ""
             span = f"{finding.low:.3f}–{finding.high:.3f}"
@@ -96,6 +99,22 @@ def detail(gate: Gate) -> str:
             return f"cases with one answer to all questions, by run: {same} of {finding.cases} (gold {finding.gold})"
         case _:
             assert_never(finding)
+
+
+def reasons(judgement: model.Judgement) -> dict[str, str]:
+    """For each candidate, one sentence: from the first of its worst gates, the tier's own before any other."""
+    found = {}
+    for target, verdict in judgement.overall.items():
+        gates = [gate for gate in judgement.gates if gate.target == target and gate.verdict == verdict]
+        tier = [gate for gate in gates if isinstance(gate.finding, model.Change) and gate.finding.accuracy is None]
+        if tier:
+            found[target] = detail(tier[0])
+        elif verdict == model.Verdict.PASS:
+            found[target] = f"All {len(gates)} gates passed."
+        else:
+            more = f" ({len(gates) - 1} more gate(s) say {verdict})" if gates[1:] else ""
+            found[target] = f"{gates[0].gate}: {detail(gates[0]).removesuffix('.')}{more}."
+    return found
 
 
 def _percent(share: float | None) -> str:

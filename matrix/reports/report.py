@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from dgem_matrix.gates.model import Judgement
+from dgem_matrix.gates.model import Change, Judgement
 from dgem_matrix.reports import tracks
-from dgem_matrix.reports.details import NO_SUBSET, counts, detail
+from dgem_matrix.reports.changes import change_text, points
+from dgem_matrix.reports.details import NO_SUBSET, counts, detail, reasons
 from dgem_matrix.reports.markdown import NULL, bold, escape, number, page, section, table
 from dgem_matrix.reports.summary import accuracy_range, unpinned_files
 from dgem_matrix.scoring.metrics import Subset, SuiteScores
@@ -16,6 +17,7 @@ def render_report(scores: RunScores, judgement: Judgement) -> str:
     parts = (
         _header(scores),
         _verdicts(judgement),
+        _changes(judgement),
         _suites(scores),
         tracks.competitors(scores),
         _noise(scores),
@@ -45,7 +47,9 @@ def _header(scores: RunScores) -> str:
         "Started": header.started,
         "Finished": header.finished,
         "Commit": manifest.git_commit,
-        "Mode": f"against the baseline {header.baseline}" if header.baseline else "single target, with no baseline",
+        "Mode": f"against {scores.partner}{', quick' * header.quick}"
+        if scores.partner
+        else "single target, with no baseline",
         "Through the dgem binary": ", ".join(name for name, client in header.clients.items() if client == "binary"),
         "Through our own client": ", ".join(name for name, client in header.clients.items() if client == "own"),
         "Notes": manifest.notes,
@@ -76,8 +80,35 @@ def _header(scores: RunScores) -> str:
 def _verdicts(judgement: Judgement) -> str:
     rows = ((gate.gate, gate.target, bold(gate.verdict), detail(gate)) for gate in judgement.gates)
     overall = ", ".join(bold(f"{name}: {verdict}") for name, verdict in judgement.overall.items())
+    why = "\n".join(f"- {escape(name)}: {escape(reason)}" for name, reason in reasons(judgement).items())
+    compared = ", ".join(f"{name}: {verdict}" for name, verdict in (judgement.by_rule_v2 or {}).items())
     gates = table(("Gate", "Target", "Verdict", "Detail"), rows)
-    return section("Verdicts", gates, f"Overall: {overall or 'no candidate, so no verdict'}")
+    return section(
+        "Verdicts",
+        gates,
+        f"Overall: {overall or 'no candidate, so no verdict'}",
+        why,
+        compared and f"Rule v2 would say: {escape(compared)}",
+    )
+
+
+def _changes(judgement: Judgement) -> str:
+    header = ("Suite", "Target", "Cases", "Accuracy", "Before", "Change", "p", "Would catch")
+    rows = (
+        (
+            gate.gate if change.accuracy else bold("whole tier"),
+            gate.target,
+            (found := change.assessment).loss.cases,
+            *map(number, change.accuracy or (None, None)),
+            change_text(found.loss),
+            f"{found.loss.p:.2g}",
+            found.detectable and f"{points(found.detectable)} points",
+        )
+        for gate in judgement.gates
+        if isinstance(change := gate.finding, Change)
+    )
+    note = "A narrow win or loss counts as about a half, so the change is steadier than the difference in accuracy."
+    return section("Changes", table(header, rows), note=note)
 
 
 def _suites(scores: RunScores) -> str:
@@ -128,7 +159,7 @@ def _calibration(scores: RunScores) -> str:
         for name, target, suite in _scored(scores)
         if (mean := suite.metrics).mean_conf is not None
     )
-    note = "Not gated. Held-out columns show the first run before and after a temperature T, fitted in 5 folds."
+    note = "Held-out columns show the first run before and after a temperature T, fitted in 5 folds."
     return section("Calibration (T-cal)", table(header, rows), note=note)
 
 

@@ -2,9 +2,10 @@
 
 from dataclasses import asdict
 
-from dgem_matrix.gates.model import Judgement
+from dgem_matrix.gates.model import Change, Judgement
 from dgem_matrix.jsonio import Json
-from dgem_matrix.reports.details import detail
+from dgem_matrix.reports import changes
+from dgem_matrix.reports.details import detail, reasons
 from dgem_matrix.scoring.competitors import head_to_head
 from dgem_matrix.scoring.habits import coupling
 from dgem_matrix.scoring.metrics import RunMetrics, SuiteScores
@@ -72,6 +73,18 @@ def build_summary(scores: RunScores, judgement: Judgement) -> Json:
         "competitors": _competitors(scores),
         "clients": header.clients,
         "rule": scores.matrix.rule,
+        "reasons": reasons(judgement),
+        "changes": {
+            target: {
+                gate.gate: changes.block(gate.finding)
+                for gate in judgement.gates
+                if gate.target == target and isinstance(gate.finding, Change)
+            }
+            for target in judgement.overall
+        },
+        "overall_by_rule_v2": judgement.by_rule_v2,
+        "quick": header.quick,
+        "pinned_reference": header.reference_sha256,
         "partial": bool(header.left_out),
         "left_out": header.left_out,
         "unpinned_data": unpinned_files(manifest),

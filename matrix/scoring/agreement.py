@@ -1,5 +1,6 @@
 """Comparing runs of one suite, over the ids that both answered."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
@@ -45,19 +46,28 @@ def _agreement(first: Codes, second: Codes) -> float | None:
     return float((first == second)[shared].mean()) if shared.any() else None
 
 
-def within(rows: pl.DataFrame) -> float | None:
+def within_runs(runs: Iterable[Codes]) -> float | None:
     """Mean agreement over all pairs of one target's runs. None with fewer than two runs that share an answer."""
-    (runs,) = _aligned([rows], "actual")
     return mean_of_known(_agreement(*pair) for pair in combinations(runs, 2))
 
 
-def compare(candidate: pl.DataFrame, baseline: pl.DataFrame) -> Comparison:
-    """Mean agreement over all pairs of runs, and McNemar's test on the i-th run of each side (surplus runs unused)."""
-    ours, theirs = _aligned([candidate, baseline], "actual")
-    agreement = mean_of_known(_agreement(*pair) for pair in product(ours, theirs))
+def within(rows: pl.DataFrame) -> float | None:
+    return within_runs(*_aligned([rows], "actual"))
+
+
+def compare_runs(picks: Sequence[Iterable[Codes]], marks: Sequence[Iterable[Codes]]) -> Comparison:
+    """Mean agreement over all pairs of runs, and McNemar's test on the i-th run of each side (surplus runs unused).
+
+    Each argument holds the candidate's runs, then the baseline's. A right answer has a higher mark than a wrong one.
+    """
+    agreement = mean_of_known(_agreement(*pair) for pair in product(*picks))
     gained = lost = 0
-    for first, second in zip(*_aligned([candidate, baseline], "accurate"), strict=False):
-        change = (first - second)[(first > 0) & (second > 0)]  # "true" ranks above "false"
+    for first, second in zip(*marks, strict=False):
+        change = (first - second)[(first > 0) & (second > 0)]
         gained += int((change > 0).sum())
         lost += int((change < 0).sum())
     return Comparison(agreement, gained, lost, mcnemar_p(gained, lost))
+
+
+def compare(candidate: pl.DataFrame, baseline: pl.DataFrame) -> Comparison:
+    return compare_runs(*(_aligned([candidate, baseline], column) for column in ("actual", "accurate")))

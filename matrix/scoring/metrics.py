@@ -113,7 +113,7 @@ def _count_refusals(rows: pl.DataFrame) -> dict[str, int]:
     return dict(sorted(Counter(rows["refusal"].drop_nulls()).items()))
 
 
-def _subsets(rows: pl.DataFrame) -> dict[str, Subset]:
+def subsets_of(rows: pl.DataFrame) -> dict[str, Subset]:
     groups = rows.group_by(pl.col("subset").fill_null("")).agg(
         pl.len(), pl.col("answered").sum(), pl.col("accurate").sum(), pl.col("confidence").mean()
     )
@@ -136,5 +136,5 @@ def score_suite(receipts: list[Answers]) -> SuiteScores:
         noise_within=within(rows),
         reliability=statistics.reliability(*_confidences(rows)),
         heldout=held_out(receipts[0].rows),
-        subsets=_subsets(receipts[0].rows),
+        subsets=subsets_of(receipts[0].rows),
     )

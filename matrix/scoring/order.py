@@ -33,6 +33,17 @@ def _effect(block: str, plain: pl.DataFrame, passes: dict[str, pl.DataFrame]) ->
     )
 
 
+def net_flips(passes: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    """By block and id: 1 if only shuffling changed the answer, -1 if only the identical repeat did."""
+    rows = passes["none"].filter("answered").select("block", "id", "actual", net=pl.lit(0))
+    for name, sign in (("random", 1), ("none2", -1)):
+        if name in passes:
+            again = passes[name].filter("answered").select("id", again="actual")
+            rows = rows.join(again, "id").with_columns(pl.col("net") + sign * (pl.col("actual") != pl.col("again")))
+            rows = rows.drop("again")
+    return rows.drop("actual")
+
+
 def order_effects(passes: dict[str, pl.DataFrame]) -> dict[str, OrderEffect]:
     """By block of the suite. `passes` holds the rows of each permutation."""
     if "none" not in passes:

@@ -9,13 +9,14 @@ from dgem_matrix.definition.model import Matrix, Suite
 from dgem_matrix.errors import StoreError
 from dgem_matrix.jsonio import Json
 from dgem_matrix.scoring.metrics import SuiteScores, score_suite
-from dgem_matrix.scoring.order import OrderEffect, order_effects
+from dgem_matrix.scoring.order import OrderEffect, net_flips, order_effects
 from dgem_matrix.scoring.receipts import Contract, Health, Kit, Latency, Probes, read_headline
 from dgem_matrix.scoring.rows import Answers, read_answers
 from dgem_matrix.scoring.statistics import mean_of_known
 from dgem_matrix.scoring.tally import Tally, tally
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.manifest import Manifest, Step
+from dgem_matrix.store.reference import FILE, PINNED, PinnedSuite, Reference
 
 Key = tuple[str, str]  # suite, target
 
@@ -25,6 +26,7 @@ class RunScores:
     manifest: Manifest
     matrix: Matrix
     suites: dict[Key, SuiteScores] = field(default_factory=dict)  # accuracy suites only
+    repeats: dict[Key, pl.DataFrame] = field(default_factory=dict)  # their rows, with a quick run's repeats
     tallies: dict[Key, Tally] = field(default_factory=dict)  # every suite with answer rows
     health: dict[Key, Health] = field(default_factory=dict)
     contract: dict[Key, Contract] = field(default_factory=dict)
@@ -33,7 +35,13 @@ class RunScores:
     kits: dict[Key, Kit] = field(default_factory=dict)
     headlines: dict[Key, dict[str, float | None]] = field(default_factory=dict)
     order: dict[Key, dict[str, OrderEffect]] = field(default_factory=dict)
+    net_flips: dict[Key, pl.DataFrame] = field(default_factory=dict)
     empty: set[Step] = field(default_factory=set)  # steps whose receipt holds no answer
+
+    @property
+    def partner(self) -> str | None:
+        """What candidates are paired with. A pinned reference has entries in `repeats` and `tallies` only."""
+        return PINNED if self.manifest.matrix.reference_sha256 else self.manifest.matrix.baseline
 
     @property
     def noise_floor(self) -> dict[str, float | None]:
@@ -51,6 +59,19 @@ class RunScores:
         return {name: self.suites[suite, name] for name in names if (suite, name) in self.suites}
 
 
+def _is_whole(manifest: Manifest, step: Step) -> bool:
+    """A quick run's repeats are a biased sample, and may be empty, so no metric reads them."""
+    return step.run == 1 or not manifest.matrix.quick
+
+
+def _pinned_answers(suite: PinnedSuite) -> list[Answers]:
+    return [read_answers({"kind": "systemone", "cases": rows}, run) for run, rows in enumerate(suite.runs, 1)]
+
+
+def pinned_rows(suite: PinnedSuite) -> pl.DataFrame:
+    return pl.concat(one.rows for one in _pinned_answers(suite))
+
+
 def score_run(directory: RunDirectory, matrix: Matrix) -> RunScores:
     scores = RunScores(directory.manifest, matrix)
     answers: dict[Step, Answers] = {}
@@ -59,7 +80,7 @@ def score_run(directory: RunDirectory, matrix: Matrix) -> RunScores:
         if (suite := matrix.suites.get(step.suite)) is None:
             continue
         try:
-            if not _read(receipt, step, suite, scores, answers):
+            if not _read(receipt, step, suite, scores, answers) and _is_whole(directory.manifest, step):
                 scores.empty.add(step)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise StoreError(f"{entry.path}: not in the shape of a {suite.kind} receipt") from error
@@ -69,15 +90,24 @@ def score_run(directory: RunDirectory, matrix: Matrix) -> RunScores:
     passes: dict[Key, dict[str, pl.DataFrame]] = defaultdict(dict)
     for step, found in answers.items():
         suite = matrix.suites[step.suite]
-        asked[step.suite, step.target].append(found)
+        if _is_whole(directory.manifest, step):
+            asked[step.suite, step.target].append(found)
         # Other option orders are other questions, not repeats.
         if suite.accuracy and step.perm in (None, *(suite.permutes or ["none"])[:1]):
             repeats[step.suite, step.target].append(found)
         if step.perm and step.run == 1:
             passes[step.suite, step.target][step.perm] = found.rows
-    scores.suites.update({key: score_suite(receipts) for key, receipts in repeats.items()})
+    for key, receipts in repeats.items():
+        if whole := [one for one in receipts if _is_whole(directory.manifest, Step(*key, one.run))]:
+            scores.suites[key] = score_suite(whole)
+            scores.repeats[key] = pl.concat(one.rows for one in receipts)
+    if digest := directory.manifest.matrix.reference_sha256:
+        for name, pinned in Reference.model_validate_json(directory.read(FILE, digest)).suites.items():
+            asked[name, PINNED] = _pinned_answers(pinned)
+            scores.repeats[name, PINNED] = pl.concat(one.rows for one in asked[name, PINNED])
     scores.tallies.update({key: tally(receipts) for key, receipts in asked.items()})
     scores.order.update({key: order_effects(rows) for key, rows in passes.items()})
+    scores.net_flips.update({key: net_flips(rows) for key, rows in passes.items() if "none" in rows})
     return scores
 
 

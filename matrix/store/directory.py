@@ -10,10 +10,10 @@ from typing import Self
 from pydantic import ValidationError
 
 from dgem_matrix import inputs, jsonio
-from dgem_matrix.definition.loader import DEFAULT, PUBLISHED, load_matrix
+from dgem_matrix.definition.loader import PUBLISHED, load_matrix
 from dgem_matrix.definition.model import Matrix
 from dgem_matrix.errors import InputError, StoreError
-from dgem_matrix.store import journal
+from dgem_matrix.store import journal, reference
 from dgem_matrix.store.location import Location, Missing, inside, read_many
 from dgem_matrix.store.manifest import Failure, Manifest, ReceiptEntry, Step
 from dgem_matrix.store.mirror import Mirror
@@ -77,6 +77,8 @@ class RunDirectory:
     def download(self) -> None:
         """Fills the copy from the bucket. What is lost or damaged there, and sound here, is sent again."""
         digests = {MATRIX: self.manifest.matrix.matrix_sha256}
+        if pinned := self.manifest.matrix.reference_sha256:
+            digests[reference.FILE] = pinned
         digests |= {entry.path: entry.sha256 for entry in self.manifest.receipts}
         found = read_many(self.location / name for name in digests)
         for name, digest in digests.items():
@@ -113,7 +115,9 @@ class RunDirectory:
             return load_matrix(override)
         if header.matrix_sha256:
             return Matrix.model_validate_json(self.read(MATRIX, header.matrix_sha256))
-        return load_matrix(header.matrix_version if header.matrix_version in PUBLISHED else DEFAULT)
+        return load_matrix(
+            header.matrix_version if header.matrix_version in PUBLISHED else "v2"
+        )  # its harness's default
 
     def file(self, name: str) -> Path:
         return inside(self.path, name)

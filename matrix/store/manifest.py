@@ -85,6 +85,8 @@ class Header(Record):
     left_out: list[str] = []  # by --only or --skip; any makes the run partial
     plan: list[StepRecord] | None = None  # None in runs of dgem's harness
     matrix_sha256: str | None = None  # of matrix.json, the run's copy of its matrix
+    reference_sha256: str | None = None  # of reference.json, the run's copy of its pinned reference
+    quick: bool = False  # later runs hold only the cases whose first answers differed
     case_digests: dict[str, str] = {}
     data: dict[str, DataFile] = {}
     unpinned_suites: list[str] = []  # built from a data file that is not the pinned one

@@ -1,6 +1,5 @@
 """Starting a run directory, or taking up one that was interrupted."""
 
-import hashlib
 import secrets
 import subprocess
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from dgem_matrix import jsonio
 from dgem_matrix.client.credentials import credentials_for
 from dgem_matrix.client.target import Target
 from dgem_matrix.errors import InputError, StoreError
-from dgem_matrix.store import journal, local_copy
+from dgem_matrix.store import journal, local_copy, reference
 from dgem_matrix.store.directory import MANIFEST, RunDirectory, read_manifest
 from dgem_matrix.store.location import Location
 from dgem_matrix.store.manifest import DataFile, Header, Manifest, StepRecord, TargetEntry, now
@@ -73,7 +72,7 @@ def _target_entry(plan: Plan, target: Target, salt: str) -> TargetEntry:
         protocol=target.options.protocol,
         options=target.options.model_dump(exclude_defaults=True, exclude={"key_env"}),
         model=target.options.model,
-        address_digest=hashlib.scrypt(target.base.encode(), salt=salt.encode(), n=2**13, r=8, p=1, dklen=8).hex(),
+        address_digest=target.address_digest(salt),
         not_applicable=plan.not_applicable(target),
     )
 
@@ -87,9 +86,11 @@ def _header(plan: Plan, salt: str) -> Header:
         baseline=plan.settings.baseline,
         targets=[_target_entry(plan, target, salt) for target in plan.targets.values()],
         started=now(),
+        quick=plan.settings.quick,
+        reference_sha256=jsonio.sha256(plan.reference.encode()) if plan.reference else None,
         left_out=plan.left_out,
         plan=[StepRecord(**step.fields) for step in plan.steps],
-        case_digests={name: jsonio.fingerprint(cases) for name, cases in plan.cases.items() if cases},
+        case_digests=plan.case_digests,
         data={name: DataFile(**file) for name, file in plan.sources.used.items()},
         unpinned_suites=sorted(plan.sources.unpinned_suites),
         clients=plan.clients,
@@ -102,11 +103,13 @@ def _differences(directory: RunDirectory, plan: Plan) -> Iterator[str]:
     if old.plan is None:
         yield "it was started by dgem's harness, which records too little to check"
         return
-    for name in ("matrix_version", "tier", "suites", "baseline", "clients", "settings"):
+    for name in ("matrix_version", "tier", "suites", "baseline", "quick", "clients", "settings"):
         if getattr(old, name) != getattr(new, name):
             yield f"{name.replace('_', ' ')} was {getattr(old, name)} and is now {getattr(new, name)}"
     if old.matrix_version == new.matrix_version and directory.matrix() != plan.matrix:
         yield "the matrix file changed"
+    if old.reference_sha256 != new.reference_sha256:
+        yield "the reference changed"
     for suite, digest in new.case_digests.items():
         if old.case_digests.get(suite, digest) != digest:
             yield f"the cases of {suite} changed"
@@ -159,7 +162,10 @@ def _open(location: Location, path: Path, plan: Plan) -> RunDirectory:
     earlier = local_copy.take_up(location) if plan.settings.resume else None
     if plan.settings.upload:
         check_upload(location, plan.settings.upload, earlier.manifest if earlier else None)
-    return _resume(earlier, plan) if earlier else _start(location, path, plan)
+    directory = _resume(earlier, plan) if earlier else _start(location, path, plan)
+    if plan.reference:
+        directory.write(reference.FILE, plan.reference.encode())
+    return directory
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Literal
 
 from dgem_matrix import inputs
 from dgem_matrix.cases.catalog import build_cases
+from dgem_matrix.cases.digest import case_digest
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.sources import Sources
 from dgem_matrix.cases.vision import ensure_in_checkout
@@ -20,6 +21,7 @@ from dgem_matrix.definition.model import Matrix, Tier
 from dgem_matrix.errors import InputError
 from dgem_matrix.redact import Redactor
 from dgem_matrix.store.manifest import Step
+from dgem_matrix.store.reference import Reference, read_reference
 from dgem_matrix.suites.settings import RunSettings
 
 
@@ -33,6 +35,7 @@ class Plan:
     sources: Sources
     policy: RetryPolicy
     binary: Path | None
+    reference: Reference | None = None
     redactor: Redactor = field(default_factory=Redactor)
 
     @property
@@ -71,17 +74,33 @@ class Plan:
         return reasons
 
     @cached_property
+    def case_digests(self) -> dict[str, str]:
+        return {name: case_digest(cases) for name, cases in self.cases.items() if cases}
+
+    def runs(self, name: str) -> int:
+        """A quick run repeats single cases, which only a scored suite that we ask ourselves can do."""
+        suite = self.matrix.suites[name]
+        by_case = suite.accuracy and not suite.permutes and not (suite.args and self.binary)
+        return 1 if self.settings.quick and not by_case else suite.runs_in(self.tier)
+
+    def _repeats(self, suite: str, target: str, skipped: dict[str, dict[str, str]]) -> bool:
+        """A quick run's repeats serve a comparison, so without one there are none."""
+        baseline = self.settings.baseline
+        compared = self.reference or (baseline and suite not in skipped[baseline])
+        return not self.settings.quick or bool(compared and not self.targets[target].is_competitor)
+
+    @cached_property
     def steps(self) -> list[Step]:
         """Repeats outermost, so that a passing disturbance does not hit every repeat of one suite."""
         suites = {name: self.matrix.suites[name] for name in self.cases}
         skipped = {name: self.not_applicable(target) for name, target in self.targets.items()}
         return [
             Step(name, target, run, perm)
-            for run in range(1, max(suite.runs_in(self.tier) for suite in suites.values()) + 1)
+            for run in range(1, max(map(self.runs, suites)) + 1)
             for name, suite in suites.items()
-            if run <= suite.runs_in(self.tier)
+            if run <= self.runs(name)
             for target in self.targets
-            if name not in skipped[target]
+            if name not in skipped[target] and (run == 1 or self._repeats(name, target, skipped))
             for perm in suite.permutes or (None,)
         ]
 
@@ -136,6 +155,26 @@ def _binary(settings: RunSettings) -> Path | None:
     return Path(found).absolute() if found else None
 
 
+def _pinned(plan: Plan, location: str) -> Reference:
+    """The part of a reference that this run is paired with."""
+    if plan.settings.baseline:
+        raise InputError("give --baseline or --reference, not both")
+    reference, suites = read_reference(location), {}
+    skipped = [plan.not_applicable(target) for target in plan.targets.values() if not target.is_competitor]
+    for name in plan.cases:
+        if not plan.matrix.suites[name].accuracy or all(name in suites_of_one for suites_of_one in skipped):
+            continue
+        if (pinned := reference.suites.get(name)) is None:
+            raise InputError(f"{location} has no answers to {name}; make it from runs of {plan.tier}")
+        if pinned.case_digest != plan.case_digests[name]:
+            raise InputError(f"{location} was made with other cases or wording in {name}; make a new reference")
+        if pinned.client != plan.clients.get(name):
+            how = "through" if pinned.client == "binary" else "without"
+            raise InputError(f"{location} asked {name} {how} the dgem binary, whose wording differs from our client's")
+        suites[name] = pinned
+    return reference.model_copy(update={"suites": suites})
+
+
 def make_plan(settings: RunSettings, targets: Sequence[Target], draw: bool = True) -> Plan:
     """`draw=False` leaves images undrawn, for a plan that is only shown."""
     matrix = load_matrix(settings.matrix)
@@ -147,6 +186,10 @@ def make_plan(settings: RunSettings, targets: Sequence[Target], draw: bool = Tru
         for name in _selected(settings, matrix.tiers[tier])
     }
     plan = Plan(settings, matrix, tier, by_name, cases, sources, RetryPolicy.from_environment(), _binary(settings))
+    if (settings.quick or settings.reference) and matrix.rule != "v3":
+        raise InputError(f"--quick and --reference need rule v3, and matrix {matrix.version} has rule {matrix.rule}")
+    if settings.reference:
+        plan.reference = _pinned(plan, settings.reference)
     if draw and plan.binary and any("bench-vision" in (matrix.suites[name].args or ()) for name in cases):
         ensure_in_checkout(plan.checkout)
     for target in targets:

@@ -20,6 +20,7 @@ from dgem_matrix.store.manifest import Step, TargetEntry, now
 from dgem_matrix.suites import contract, decisions, health, kit, latency, probes
 from dgem_matrix.suites.opening import refuse_resume
 from dgem_matrix.suites.plan import Plan
+from dgem_matrix.suites.quick import cases_to_repeat
 from dgem_matrix.suites.work import Work
 
 RUNNERS: dict[str, Callable[[Work], Awaitable[Json]]] = {
@@ -102,11 +103,14 @@ class Session:
         started = time.monotonic()
         endpoint, suite = self.endpoints[step.target], self.plan.matrix.suites[step.suite]
         endpoint.raise_if_stopped()
+        cases = self.plan.cases[step.suite]
+        if self.plan.settings.quick and step.run > 1:
+            cases = cases_to_repeat(self.plan, self.directory, step)
         with Journal(self.directory.path, step.name) as journal:
             work = Work(
                 step=step,
                 suite=suite,
-                cases=self.plan.cases[step.suite],
+                cases=cases,
                 settings=self.plan.settings,
                 endpoint=endpoint,
                 binary=self._binary if suite.can_use_binary and endpoint.target.is_dgem else None,

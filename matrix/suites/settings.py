@@ -30,6 +30,8 @@ class RunSettings(Strict):
     data_dir: Path | None = None
     dgem: str | None = None
     dgem_repo: Path | None = None
+    reference: str | None = None  # a file or a gs:// URL
+    quick: bool = False
     confirm: bool = False
     resume: bool = False
     fail_fast: bool = False

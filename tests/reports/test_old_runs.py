@@ -140,5 +140,5 @@ def test_markup_pipes_and_control_characters_stay_text(report):
     page = Path("run/report.md").read_text()
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(page)
     holding = [token.children for token in tokens if "31m" in token.content]
-    assert len(holding) == 8 and page.replace("\n", "").isprintable()
+    assert len(holding) == 9 and page.replace("\n", "").isprintable()
     assert all([child.type for child in one] == ["text"] and text in one[0].content for one in holding)

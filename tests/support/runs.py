@@ -29,9 +29,9 @@ def answers(marks, **fields):
 class Run:
     """A candidate `new` and, unless `baseline` is None, a baseline. Further keywords go to the matrix."""
 
-    def __init__(self, path, suites=None, baseline="old", **matrix):
+    def __init__(self, path, suites=None, baseline="old", rule="v2", **matrix):
         suites = suites or {"items": ACCURACY}
-        self.matrix = Matrix(version="own", tiers={"T1": list(suites)}, suites=suites, **matrix)
+        self.matrix = Matrix(version="own", rule=rule, tiers={"T1": list(suites)}, suites=suites, **matrix)
         targets = [{"name": name} for name in ("new", baseline) if name]
         header = {"matrix_version": "own", "tier": "T1", "suites": list(suites), "targets": targets, "plan": []}
         manifest = Manifest(run_id="built", matrix=header | {"baseline": baseline})

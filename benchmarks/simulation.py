@@ -1,0 +1,158 @@
+"""Simulated tiers for the gate benchmark. Nothing here is a measurement of a real model.
+
+Each item has fixed logits and each request fresh noise, fitted to dgem's published size, accuracy and agreement.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import softmax
+
+from dgem_matrix.scoring.paired import Pair, Side
+
+
+@dataclass(frozen=True)
+class Shape:
+    items: int
+    runs: int
+    options: int
+    accuracy: float
+    agreement: float
+    subsets: int = 4
+    questions: int = 1  # in a case
+
+
+T0 = {"calibration": Shape(50, 1, 3, 0.88, 0.99), "massive_spot": Shape(100, 1, 20, 0.96, 0.98, subsets=5)}
+T1 = {
+    "calibration": Shape(50, 3, 3, 0.88, 0.99),
+    "jev_native": Shape(231, 3, 4, 0.81, 0.95),
+    "jev_systemone": Shape(231, 3, 4, 0.84, 0.965),
+    "intents_banking77": Shape(30, 3, 8, 0.80, 0.96),
+    "intents_clinc150": Shape(30, 3, 8, 0.98, 0.99),
+    "di_wide": Shape(100, 3, 8, 0.87, 0.945),
+    "di_catchall": Shape(100, 2, 8, 0.865, 0.945),
+    "rag_dev": Shape(198, 2, 2, 0.765, 0.945),
+    "calib_systemone": Shape(50, 3, 3, 0.87, 0.985),
+    "intents_systemone": Shape(60, 3, 8, 0.87, 0.96),
+    "gate_mixed_noul": Shape(102, 3, 2, 0.97, 0.98),
+    "vision": Shape(853, 2, 4, 0.755, 0.95),
+}
+T2 = T1 | {
+    "massive": Shape(5100, 1, 8, 0.825, 0.95, subsets=51),
+    "xnli": Shape(4500, 1, 3, 0.70, 0.94, subsets=15),
+    "typed": Shape(2000, 1, 4, 0.725, 0.94, questions=5),
+}
+# The real suites ask several questions of one image or one tool call, which leaves fewer cases to count.
+T1_GROUPED = T1 | {
+    "vision": Shape(852, 2, 4, 0.755, 0.95, questions=4),
+    "gate_mixed_noul": Shape(102, 3, 2, 0.97, 0.98, questions=2),
+}
+
+
+@dataclass(frozen=True)
+class Scenario:
+    diffuse: float = 0  # points lost by making every item a little worse
+    broken: float = 0  # points lost by breaking some right items outright
+    reshuffle: float = 0  # share of items redrawn
+    temperature: float = 1
+    refuse: float = 0  # share of items, hardest first
+    noise: float = 1  # on both targets
+    candidate_noise: float = 1
+    suite: str | None = None  # the only one that changes
+    subset: int | None = None
+    sharpness: float = 5  # gives a mean confidence near 0.92, as published
+    decimals: int | None = None  # to which probabilities are rounded
+    labels_only: bool = False
+    baseline_runs: int | None = None  # as in a pinned reference
+    quick: bool = False
+
+
+def _bisect(function, low, high):
+    for _ in range(22):
+        middle = (low + high) / 2
+        low, high = (middle, high) if function(middle) < 0 else (low, middle)
+    return low
+
+
+def _noisiness(random, items):
+    return random.lognormal(-0.25, 0.5, (items, 1))
+
+
+@cache
+def _population(options):
+    random = np.random.default_rng(options)
+    return (*random.standard_normal((3, 100_000, options), dtype=np.float32), _noisiness(random, 100_000))
+
+
+@cache
+def _skill(options, accuracy):
+    logits = _population(options)[0]
+    return float(np.quantile(logits[:, 1:].max(1) - logits[:, 0], min(accuracy, 0.9995)))
+
+
+@cache
+def _noise(options, accuracy, agreement):
+    logits, first, second, noisiness = (values[:20_000] for values in _population(options))
+    logits = logits + _skill(options, accuracy) * (np.arange(options) == 0)
+
+    def excess(noise):
+        picks = [(logits + noise * noisiness * draw).argmax(1) for draw in (first, second)]
+        return agreement - (picks[0] == picks[1]).mean()
+
+    return _bisect(excess, 0, 2)
+
+
+def side(probabilities, scenario, answered=True):
+    """From probabilities by run, item and option, where option 0 is the right one."""
+    if scenario.decimals is not None:
+        probabilities = probabilities.round(scenario.decimals)[..., ::-1]  # reversed, so that no tie favours option 0
+        pick, probabilities = probabilities.shape[2] - 1 - probabilities.argmax(2), probabilities[..., ::-1]
+    else:
+        pick = probabilities.argmax(2)
+    known = np.where(answered & (not scenario.labels_only), 1, np.nan)
+    return Side.of(
+        (pick + 1) * answered,
+        (pick == 0) & answered,
+        probabilities[..., 0] * known,
+        probabilities[..., 1:].max(2) * known,
+    )
+
+
+def draw_suite(random, name, shape, scenario):
+    items, options = shape.items, shape.options
+    gold, case = np.arange(options) == 0, np.arange(items) // shape.questions
+    cases = case[-1] + 1
+    subset = np.arange(cases) % shape.subsets
+    skill = _skill(options, shape.accuracy)
+    before = random.standard_normal((items, options)) + skill * gold
+    change = scenario if scenario.suite in (None, name) else Scenario()
+    reached = np.full(items, True) if change.subset is None else subset[case] == change.subset
+
+    after = before + np.outer(reached, gold) * (_skill(options, shape.accuracy - change.diffuse / 100) - skill)
+    redrawn = reached & (random.random(cases) < change.reshuffle)[case]
+    after[redrawn] = random.standard_normal((redrawn.sum(), options)) + skill * gold
+    hit = reached & (random.random(cases) < change.broken / 100 / shape.accuracy)[case]
+    after[hit, 0] = after[hit, 1:].max(1) - 1
+    margin = before[:, 0] - before[:, 1:].max(1)
+    answered = margin >= np.quantile(margin, change.refuse)
+
+    noise = scenario.noise * _noise(options, shape.accuracy, shape.agreement) * _noisiness(random, items)
+
+    def serve(logits, runs, noise, temperature):
+        drawn = logits + noise * random.standard_normal((runs, items, options))
+        return softmax(drawn * scenario.sharpness / temperature, axis=2)
+
+    theirs = serve(before, scenario.baseline_runs or shape.runs, noise, 1)
+    ours = serve(after, shape.runs, noise * change.candidate_noise, change.temperature)
+    baseline, candidate = side(theirs, scenario), side(ours, scenario, np.broadcast_to(answered, ours.shape[:2]))
+    if scenario.quick:
+        differ = (np.bincount(case, baseline.pick[0] != candidate.pick[0]) > 0)[case]
+        asked = [(np.arange(len(one))[:, None] == 0) | differ for one in (theirs, ours)]
+        baseline, candidate = side(theirs, scenario, asked[0]), side(ours, scenario, asked[1] & answered)
+    subsets = {f"subset {n}": np.flatnonzero(subset == n) for n in range(shape.subsets)}
+    return Pair(baseline, candidate, case, [f"{name}-{n}" for n in range(cases)], subsets, scenario.quick)
+
+
+def draw_tier(random, tier, scenario):
+    return {name: draw_suite(random, name, shape, scenario) for name, shape in tier.items()}

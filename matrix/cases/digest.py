@@ -1,0 +1,25 @@
+"""A digest of everything that a suite asks and expects, the same on every machine and in every release."""
+
+import hashlib
+from collections.abc import Sequence
+
+from dgem_matrix import jsonio
+from dgem_matrix.cases.model import Case
+
+
+def case_digest(cases: Sequence[Case]) -> str:
+    """Pinned references hold it, so fields are named one by one, and a new one may count only where it is set.
+
+    Images count by name: their folder differs between machines, and their pixels between versions of Pillow.
+    """
+    digest = hashlib.sha256()
+    for case in cases:
+        questions = [
+            (q.id, q.type, q.instructions, q.criteria, q.expected, q.soft, q.values, q.gold_value, q.tolerance)
+            for q in case.questions
+        ]
+        images = [image.name for image in case.images]
+        digest.update(
+            jsonio.encode((case.id, case.subset, case.state, case.instructions, case.samples, images, questions))
+        )
+    return digest.hexdigest()[:16]

@@ -1,0 +1,84 @@
+"""From two targets' answer rows to the arrays that rule v3 compares."""
+
+import numpy as np
+import polars as pl
+
+from dgem_matrix.scoring.agreement import Codes
+from dgem_matrix.scoring.paired import Pair, Side
+
+SMALLEST_SUBSET = 5  # cases; fewer could never be beyond chance
+_OPTION_BANDS = ((2, "2 options"), (5, "3 to 5 options"), (26, "6 to 26 options"))
+CASE = pl.coalesce("case", pl.col("id").str.split("#").list.first())  # the dgem binary writes <image>#<question>
+
+
+def with_odds(rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds the probabilities of the right label and of its best rival: 0 if left out, null without probabilities."""
+    rows = rows.with_row_index("row")
+    is_gold = pl.col("labels") == pl.col("expected")
+    options = rows.select("row", "expected", "labels", "probabilities").drop_nulls("labels")
+    odds = (
+        options.explode("labels", "probabilities")
+        .group_by("row")
+        .agg(
+            p_gold=pl.when(is_gold).then("probabilities").otherwise(0.0).max(),
+            p_rival=pl.when(is_gold).then(0.0).otherwise("probabilities").max(),
+        )
+    )
+    return rows.drop("p_gold").join(odds, "row", "left", maintain_order="left").drop("row")
+
+
+def _side(rows: pl.DataFrame, runs: int, width: int) -> Side:
+    rows = rows.filter("answered")
+    at = rows["run"].to_numpy() - 1, rows["place"].to_numpy()
+
+    def grid(column: str, empty: float) -> np.ndarray:
+        values = np.full((runs, width), empty)
+        values[at] = rows[column].to_numpy()
+        return values
+
+    return Side.of(grid("pick", 0), grid("accurate", False), grid("p_gold", np.nan), grid("p_rival", np.nan))
+
+
+def _subsets(cases: pl.DataFrame, noun: str) -> dict[str, Codes]:
+    band = pl.when(pl.col("K").is_null()).then(None)
+    for most, name in _OPTION_BANDS:
+        band = band.when(pl.col("K") <= most).then(pl.lit(name))  # type: ignore[assignment]
+    length = pl.col("input_chars")
+    short, long = (length.quantile(share, "lower").cast(pl.Int64) for share in (1 / 3, 2 / 3))
+    kinds = cases.with_row_index("case_number").select(
+        "case_number",
+        named=pl.lit(f"{noun} ") + pl.col("subset"),
+        options=band.otherwise(pl.lit("over 26 options")),
+        length=pl.when(length <= short)
+        .then(pl.format("inputs of up to {} characters", short))
+        .when(length > long)
+        .then(pl.format("inputs of over {} characters", long)),
+    )
+    return {
+        name: np.array(members)
+        for kind in ("named", "options", "length")
+        for name, members in kinds.drop_nulls(kind).group_by(kind).agg("case_number").sort(kind).iter_rows()
+        if SMALLEST_SUBSET <= len(members) < cases.height
+    }
+
+
+def pair_up(baseline: pl.DataFrame, candidate: pl.DataFrame, subset_noun: str, quick: bool) -> Pair:
+    """Questions are matched by id. Those that only one side has are unanswered on the other."""
+    kept = ("id", "subset", "K", "input_chars", "run", "answered", "accurate", "actual", "p_gold", "p_rival")
+    sides = (with_odds(rows).select(*kept, case=CASE, side=pl.lit(n)) for n, rows in enumerate((baseline, candidate)))
+    rows = (
+        pl.concat(sides)
+        .filter(pl.col("id").is_not_null())
+        .with_columns(
+            place=pl.col("id").rank("dense") - 1,
+            pick=pl.col("actual").fill_null("").rank("dense"),
+            run=pl.col("run").rank("dense").over("side"),
+        )
+    )
+    questions = rows.sort("answered", descending=True).unique("place", keep="first").sort("place")
+    cases = questions.group_by("case").agg(pl.col("subset").first(), pl.col("K", "input_chars").max()).sort("case")
+    theirs, ours = (
+        _side(side := rows.filter(side=number), max(side["run"].n_unique(), 1), questions.height) for number in (0, 1)
+    )
+    case = questions["case"].rank("dense").to_numpy().astype(np.int64) - 1
+    return Pair(theirs, ours, case, cases["case"].to_list(), _subsets(cases, subset_noun), quick)

@@ -1,0 +1,39 @@
+"""A pinned reference: each case's results in good runs, for later runs to be paired with."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from dgem_matrix import inputs
+from dgem_matrix.errors import InputError, StoreError
+from dgem_matrix.jsonio import Json
+from dgem_matrix.store.location import Location
+
+FILE = "reference.json"  # a run's own copy
+PINNED = "the reference"  # stands where a baseline's name would; no target's name has a space
+
+
+class PinnedSuite(BaseModel):
+    case_digest: str
+    client: str | None = None
+    runs: list[list[Json]] = Field(min_length=1)  # answer rows, with only the probabilities that rule v3 reads
+
+
+class Reference(BaseModel):
+    format: Literal["dgem.matrix.reference/v1"] = Field("dgem.matrix.reference/v1", alias="schema")
+    created: str
+    sources: list[Json]  # the runs that it was made from
+    suites: dict[str, PinnedSuite]
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(by_alias=True).encode()
+
+
+def read_reference(location: str) -> Reference:
+    try:
+        return Reference.model_validate_json(Location(location).read())
+    except StoreError as error:
+        raise InputError(f"--reference: {error}") from None
+    except ValidationError as error:
+        cause = inputs.explain(error, Reference)[1]
+        raise InputError(f"{location}: not a file that `dgem-matrix reference` wrote: {cause}") from None

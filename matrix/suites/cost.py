@@ -1,0 +1,32 @@
+"""How many requests a plan sends, if none has to be retried."""
+
+import math
+
+from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.probes import known_answers
+from dgem_matrix.client.target import Target
+from dgem_matrix.store.manifest import Step
+from dgem_matrix.suites.plan import Plan
+
+BATCH, BRACKET = 8, 20
+
+
+def _for_case(case: Case, target: Target, adapted: bool, native: bool) -> int:
+    wide = [len(question.labels) for question in case.questions if len(question.labels) > target.max_options]
+    if not (adapted or (native and wide)):
+        return int(not wide)
+    brackets = [math.ceil(options / BRACKET) for options in wide]
+    first_round = sum(math.ceil(count / BATCH) if adapted else count for count in brackets)
+    return math.ceil((len(case.questions) - len(wide)) / BATCH) + first_round + len(wide)
+
+
+def requests(plan: Plan, step: Step) -> int:
+    """The kit's own requests are not known beforehand."""
+    suite, target = plan.matrix.suites[step.suite], plan.targets[step.target]
+    if suite.kind == "latency":
+        return (5 if target.is_dgem else 4) * (plan.settings.latency_n + 5) + 4 * (256 + 8)
+    if suite.kind in ("health", "contract"):
+        return 1 if suite.kind == "health" else 19 + target.options.images
+    cases = known_answers() if suite.kind == "adapter_probes" else plan.cases[step.suite]
+    adapted = target.is_dgem and (bool(suite.via) or suite.kind == "adapter_probes")
+    return sum(_for_case(case, target, adapted, suite.kind == "dgem") for case in cases)
