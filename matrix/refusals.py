@@ -3,13 +3,20 @@
 from typing import Literal
 
 Refusal = Literal["na", "context", "capacity", "truncated", "error"]
-Status = int | str | None  # an HTTP status; None for a network error; or one of the three below
+Status = int | str | None  # an HTTP status; None for a network error; or one of those below
 
 NOT_SENT = "n/a"
 BAD_ANSWER = "bad_answer"
 TRUNCATED = "truncated"
+FAILED = "failed"  # an error whose text is all that is known of it
 
-_CONTEXT = ("context length", "prompt is too long", "maximum model length", "context window", "too many tokens")
+_CONTEXT = (
+    *("context length", "context_length", "context window", "too many tokens", "prompt is too long"),
+    "maximum model length",  # vLLM
+    "maximum allowed length",  # SGLang
+    "context size",  # llama.cpp
+    "prompt too long",  # Ollama
+)
 _CAPACITY = ("at most", "unsupported", "canvas", "schema:")
 
 

@@ -1,4 +1,4 @@
-"""Answering one case in several chat requests, as the dgem binary does."""
+"""Answering one case in several requests, as the dgem binary does."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from functools import partial
 from dgem_matrix.cases.model import Case, Question
 from dgem_matrix.cases.wording import wording
 from dgem_matrix.client import brackets
-from dgem_matrix.client.reading import Answer, Ask, Reading
+from dgem_matrix.client.reading import Answer, Ask, Reading, top_label
 from dgem_matrix.client.target import Target
 from dgem_matrix.refusals import BAD_ANSWER
 
@@ -24,15 +24,19 @@ class _Unanswered(Exception):
 class _Rounds:
     """Numbers a case's requests, so that the journal holds each one, and adds up their times."""
 
-    def __init__(self, case: Case, ask: Ask) -> None:
+    def __init__(self, case: Case, ask: Ask, target: Target) -> None:
         self._case, self._ask = case, ask
+        self._batch = 1 if target.is_openai else BATCH
         self._readings: list[Reading] = []
+        self._labels_only = False
 
     async def answers(self, questions: Sequence[Question]) -> dict[str, Answer]:
         answers: dict[str, Answer] = {}
-        for start in range(0, len(questions), BATCH):
+        for start in range(0, len(questions), self._batch):
             id = f"{self._case.id}\n{len(self._readings)}"
-            reading = await self._ask(replace(self._case, id=id, questions=tuple(questions[start : start + BATCH])))
+            reading = await self._ask(
+                replace(self._case, id=id, questions=tuple(questions[start : start + self._batch]))
+            )
             self._readings.append(reading)
             if reading.status != 200:
                 raise _Unanswered(reading)
@@ -40,14 +44,20 @@ class _Rounds:
         return answers
 
     async def choices(self, questions: Sequence[Question]) -> list[brackets.Distribution]:
-        answers = await self.answers(questions)
-        found = [answer for question in questions if isinstance(answer := answers.get(question.id), dict)]
-        if len(found) < len(questions):
-            raise _Unanswered(Reading(BAD_ANSWER, error="a bracket came back without probabilities"))
+        answers, found = await self.answers(questions), []
+        for question in questions:
+            if (answer := answers.get(question.id)) is None:
+                raise _Unanswered(Reading(BAD_ANSWER, error="a bracket came back without an answer"))
+            self._labels_only |= isinstance(answer, str)
+            found.append(
+                {label: float(label == answer) for label in question.labels} if isinstance(answer, str) else answer
+            )
         return found
 
     def reading(self, answers: dict[str, Answer]) -> Reading:
         wall, server = ([getattr(one, name) or 0.0 for one in self._readings] for name in ("wall_ms", "server_ms"))
+        if self._labels_only:  # then the probabilities of the rounds are ours, not the model's
+            answers = {id: top_label(one, tuple(one)) for id, one in answers.items()}
         return Reading(200, answers, sum(wall), sum(server) or None)
 
 
@@ -58,9 +68,9 @@ def _is_wide(question: Question, target: Target) -> bool:
 async def ask_native(ask: Ask, target: Target, case: Case) -> Reading:
     """As the bench-* commands: one request, unless a choice is too wide for it."""
     wide = [question for question in case.questions if _is_wide(question, target)]
-    if not wide:
+    if not wide and (len(case.questions) == 1 or not target.is_openai):
         return await ask(case)
-    rounds = _Rounds(case, ask)
+    rounds = _Rounds(case, ask, target)
     try:
         answers = await rounds.answers([question for question in case.questions if question not in wide])
         for question in wide:
@@ -82,7 +92,9 @@ def _as_sent(question: Question, target: Target) -> Question:
 async def ask_adapted(ask: Ask, target: Target, temperature: float, case: Case) -> Reading:
     """As `dgem systemone serve`: sorted questions in batches, then each wide choice in brackets."""
     questions = sorted((_as_sent(question, target) for question in case.questions), key=lambda question: question.id)
-    rounds = _Rounds(replace(case, instructions=case.instructions or wording("probes")["adapter"], samples=1), ask)
+    rounds = _Rounds(
+        replace(case, instructions=case.instructions or wording("probes")["adapter"], samples=1), ask, target
+    )
     in_brackets = partial(brackets.bracket_and_fuse, ask=rounds.choices, mode=target.options.catch_all or "off")
     try:
         answers = await rounds.answers([question for question in questions if not _is_wide(question, target)])

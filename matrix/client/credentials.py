@@ -24,14 +24,14 @@ def credential_headers(target: Target) -> dict[str, str]:
         if not token:  # the option is not repeated: people paste the key itself there
             raise InputError(f"target {target.name}: the variable that `key_env` names is not set")
     else:
-        token = "" if target.is_competitor else _secret("DGEM_MATRIX_TOKEN")
+        token = "" if target.is_competitor or target.is_openai else _secret("DGEM_MATRIX_TOKEN")
     server_key = _secret("DGEM_SERVER_KEY").split(",")[0].strip() if target.is_dgem else ""
     headers = {"authorization": f"Bearer {token}"} if token else {}
     return headers | ({"x-dgem-key": server_key} if server_key else {})
 
 
 class Credentials:
-    rejection_hint = "check DGEM_MATRIX_TOKEN or #key_env"
+    rejection_hint = "check #key_env, or DGEM_MATRIX_TOKEN for a dgem server"
 
     def __init__(self, fixed: dict[str, str]) -> None:
         self._fixed = fixed

@@ -23,6 +23,7 @@ class Server:
     """What targets with the same base URL share."""
 
     width: int
+    rpm: float | None = None
     places: asyncio.Semaphore = field(init=False)
     quiet_until: float = 0.0
 
@@ -56,6 +57,7 @@ class Endpoint:
         self.redactor = redactor
         self.policy = policy
         self.stopped: str | None = None
+        self.refused_parameters: set[str] = set()
         self._timeout = timeout
         self._transport = Transport(target.base, redactor)
         self._given_up: set[int] = set()
@@ -96,6 +98,8 @@ class Endpoint:
                 while not self.stopped and (quiet := self.server.quiet_until - time.monotonic()) > 0:
                     await self._sleep(quiet)
                 self.raise_if_stopped()
+                if self.server.rpm:
+                    self.server.quiet_until = time.monotonic() + 60 / self.server.rpm
                 reply = await self.attempt(path, content)
             wait = self.policy.wait(reply, retries)
             if wait is None:

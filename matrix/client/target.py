@@ -15,12 +15,12 @@ from dgem_matrix.client.profile import Serving, read_profile
 from dgem_matrix.definition.model import NAME_PATTERN, Strict
 from dgem_matrix.errors import InputError
 
-DGEM_MAX_OPTIONS = 26
+LETTERS = 26  # a dgem server, like our own lettered prompt, gives each option one
 DEFAULT_MAX_OPTIONS = 255
 
 
 class Options(Strict):
-    protocol: Literal["dgem", "systemone"] = "dgem"
+    protocol: Literal["dgem", "systemone", "openai"] = "dgem"
     layout: Literal["document_first", "schema_first"] | None = None
     isolate: Literal["auto", "noul", "none", "all"] | None = None
     catch_all: Literal["off", "final", "both", "verify"] | None = None
@@ -30,7 +30,9 @@ class Options(Strict):
     max_options: int | None = Field(None, ge=2)
     key_env: str | None = None
     auth: Literal["id-token", "access-token", "none"] | None = None  # which Google token; by default the host decides
-    images: bool = True  # off for a server that runs without its vision tower
+    images: bool | None = None  # whether it can see; by default only a dgem server can
+    rpm: float | None = Field(None, gt=0)  # requests a minute
+    max_tokens: int | None = Field(None, ge=1)
 
 
 @dataclass(frozen=True)
@@ -79,15 +81,25 @@ class Target:
         return self.options.protocol == "dgem"
 
     @property
+    def is_openai(self) -> bool:
+        return self.options.protocol == "openai"
+
+    @property
+    def takes_images(self) -> bool:
+        return self.is_dgem if self.options.images is None else self.options.images
+
+    @property
     def max_options(self) -> int:
-        return self.options.max_options or (DGEM_MAX_OPTIONS if self.is_dgem else DEFAULT_MAX_OPTIONS)
+        if self.is_openai:
+            return min(self.options.max_options or LETTERS, LETTERS)
+        return self.options.max_options or (LETTERS if self.is_dgem else DEFAULT_MAX_OPTIONS)
 
     @property
     def request_options(self) -> dict[str, str]:
         return self.options.model_dump(include={"layout", "isolate"}, exclude_none=True)
 
 
-def _base(url: str, name: str) -> str:
+def _base(url: str, name: str, options: Options) -> str:
     try:
         parts = urlsplit(url)
         valid = (
@@ -99,10 +111,14 @@ def _base(url: str, name: str) -> str:
         raise InputError(f"target {name}: the URL should look like http://HOST:PORT or https://HOST/PATH")
     if "@" in parts.netloc or "?" in url:
         raise InputError(f"target {name}: the URL takes no password or query; name a key with #key_env=VARIABLE")
-    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/v1')}"
+    path = parts.path.rstrip("/")
+    path = (
+        (path.removesuffix("/chat/completions") or "/v1") if options.protocol == "openai" else path.removesuffix("/v1")
+    )
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}"
 
 
-def _options(fragment: str, name: str) -> Options:
+def _options(fragment: str, name: str, protocol: str) -> Options:
     values: dict[str, str] = {}
     for pair in filter(None, fragment.split("&")):
         key, equals, value = pair.partition("=")
@@ -110,19 +126,23 @@ def _options(fragment: str, name: str) -> Options:
             raise InputError(f"target {name}: options follow `#` as key=value, joined by `&`, each once")
         values[key] = unquote(value)
     try:
-        return Options.model_validate(values)
+        options = Options.model_validate({"protocol": protocol} | values)
     except ValidationError as error:
         raise InputError(f"target {name}: option {inputs.explain(error, Options)[1]}") from None
+    if options.protocol == "openai" and (options.layout or options.isolate):
+        raise InputError(f"target {name}: an openai server knows no `layout` or `isolate`")
+    return options
 
 
-def parse_target(text: str) -> Target:
+def parse_target(text: str, protocol: str = "dgem") -> Target:
     name, equals, rest = (part.strip() for part in text.partition("="))
     if not equals or "://" in name:
         raise InputError("a target is written name=URL, such as prod=http://localhost:8080")
     if not re.fullmatch(NAME_PATTERN, name) or len(name) > 64:
         raise InputError("a target's name takes up to 64 letters and digits, joined by single `.`, `_` or `-`")
     url, _, fragment = rest.partition("#")
-    target = Target(name, _base(url, name), _options(fragment, name))
+    options = _options(fragment, name, protocol)
+    target = Target(name, _base(url, name, options), options)
     on_this_machine = target.host in ("localhost", "127.0.0.1", "::1")
     if target.google_auth != "none" and not (target.base.startswith("https://") or on_this_machine):
         raise InputError(f"target {name}: a Google token is sent only over https")
@@ -131,12 +151,12 @@ def parse_target(text: str) -> Target:
 
 def parse_competitor(text: str, checkout: Path) -> Target:
     """Another model on /v1/systemone. Its profile gives the defaults of `model` and `max_options`."""
-    target = parse_target(text)
+    target = parse_target(text, "systemone")
     given = target.options.model_dump(exclude_unset=True)
     if given.get("protocol") == "dgem" or given.keys() & {"layout", "isolate", "catch_all", "noul_mode"}:
         raise InputError(f"competitor {target.name}: dgem's protocol and request options are only for a --target")
     serving = read_profile(target.options.profile, checkout).serving if target.options.profile else Serving()
-    defaults = {"protocol": "systemone", "model": serving.model_field, "max_options": serving.max_choice_options}
+    defaults = {"model": serving.model_field, "max_options": serving.max_choice_options}
     options = Options.model_validate(defaults | given)
     return Target(
         target.name, target.base, options, is_competitor=True, one_at_a_time=serving.concurrency_safe is False

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from dgem_matrix import limits
 
 Tier = Literal["T0", "T1", "T2", "TC"]
-Kind = Literal["health", "contract", "dgem", "systemone", "latency", "adapter_probes", "kit_compat"]
+Kind = Literal["health", "contract", "dgem", "systemone", "golden", "latency", "adapter_probes", "kit_compat"]
 Permutation = Literal["none", "none2", "random", "reverse"]
 Rule = Literal["v2", "v3"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
@@ -27,6 +27,9 @@ class Suite(Strict):
     kind: Kind
     description: str = ""
     file: str | None = Field(None, description="A case file, relative to the matrix file")
+    question: str | None = Field(None, description="What is asked of each text in a CSV file of labelled examples")
+    system: str | None = Field(None, description="Of a golden suite: a system message")
+    prompt: str | None = Field(None, description="Of a golden suite: a template around {input}")
     cases: str | None = Field(None, description="A built-in case builder; by default the one named like the suite")
     args: list[str] | None = Field(None, description="The dgem command that runs this suite when the binary is there")
     via: Literal["adapter"] | None = Field(None, description="Split wide choices into brackets for a dgem server")
@@ -44,7 +47,7 @@ class Suite(Strict):
 
     @property
     def has_cases(self) -> bool:
-        return self.kind in ("dgem", "systemone")
+        return self.kind in ("dgem", "systemone", "golden")
 
     @property
     def can_use_binary(self) -> bool:
@@ -59,6 +62,10 @@ class Suite(Strict):
     def _fits_its_kind(self) -> Self:
         if self.file and self.cases:
             raise ValueError("give `file` or `cases`, not both")
+        if self.kind == "golden" and (not self.file or self.via or self.permutes or self.summary):
+            raise ValueError("a golden suite needs a `file`, and takes no `via`, `permutes` or `summary`")
+        if self.kind != "golden" and (self.system or self.prompt):
+            raise ValueError("`system` and `prompt` are for a suite of kind golden")
         if self.args and (self.kind != "dgem" or self.file or not self.args[0].startswith("bench-")):
             raise ValueError("`args` is a bench-* command of the dgem binary, for a suite of kind dgem with no `file`")
         if not self.has_cases and (self.file or self.accuracy or self.permutes):

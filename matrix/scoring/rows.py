@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from dgem_matrix.jsonio import Json
-from dgem_matrix.refusals import classify
+from dgem_matrix.refusals import FAILED, classify
 from dgem_matrix.scoring.statistics import PROBABILITY_FLOOR
 
 # Columns that a receipt's row gives under the same name. `refusal` is null exactly where the row was answered.
@@ -79,7 +79,7 @@ def _native_row(item: Json) -> Json:
     }
     if item.get("error"):
         # The binary keeps only the text, so that decides the cause; None would mean a network error.
-        status = 429 if re.search(r"\b429\b", item["error"]) else "failed"
+        status = 429 if re.search(r"\b429\b", item["error"]) else FAILED
         return row | {"status": status, "error": item["error"]}
     row |= {"status": 200, "actual": label(item.get("actual"))}
     row |= {"accurate": item.get("accurate"), "confidence": item.get("confidence")}

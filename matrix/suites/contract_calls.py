@@ -73,7 +73,7 @@ def _chat_calls(target: Target) -> list[Call]:
         call("default_samples", triage, samples=None),
         call("mirror_s1", [*triage, *map(_mirrored, triage)]),
         call("think120", _schemas("department", "requires_new_category"), instructions=words["routing"], think=120),
-        *([image] if target.options.images else []),
+        *([image] if target.takes_images else []),
         call("choice_26", _pick(26)),
         call("choice_27_error", _pick(27), 400),
         call("depends_on_2reads", [billing | {"id": "billing_issue"}, refund | follow_up]),

@@ -13,6 +13,8 @@ BATCH, BRACKET = 8, 20
 
 def _for_case(case: Case, target: Target, adapted: bool, native: bool) -> int:
     wide = [len(question.labels) for question in case.questions if len(question.labels) > target.max_options]
+    if target.is_openai and case.questions:
+        return len(case.questions) + sum(math.ceil(options / BRACKET) for options in wide)
     if not (adapted or (native and wide)):
         return int(not wide)
     brackets = [math.ceil(options / BRACKET) for options in wide]
@@ -24,9 +26,10 @@ def requests(plan: Plan, step: Step) -> int:
     """The kit's own requests are not known beforehand."""
     suite, target = plan.matrix.suites[step.suite], plan.targets[step.target]
     if suite.kind == "latency":
-        return (5 if target.is_dgem else 4) * (plan.settings.latency_n + 5) + 4 * (256 + 8)
+        modes, cells = {"dgem": (5, 4), "systemone": (4, 4), "openai": (2, 2)}[target.options.protocol]
+        return modes * (plan.settings.latency_n + 5) + cells * (256 + 8)
     if suite.kind in ("health", "contract"):
-        return 1 if suite.kind == "health" else 19 + target.options.images
+        return 1 if suite.kind == "health" else 19 + target.takes_images
     cases = known_answers() if suite.kind == "adapter_probes" else plan.cases[step.suite]
     adapted = target.is_dgem and (bool(suite.via) or suite.kind == "adapter_probes")
     return sum(_for_case(case, target, adapted, suite.kind == "dgem") for case in cases)

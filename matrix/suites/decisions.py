@@ -5,14 +5,14 @@ from functools import partial
 
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.permute import permuted
-from dgem_matrix.client import chat, systemone
+from dgem_matrix.client import chat, lettered, systemone
 from dgem_matrix.client.adapter import ask_adapted, ask_native
 from dgem_matrix.client.endpoint import Endpoint
 from dgem_matrix.client.reading import Ask, Reading
 from dgem_matrix.jsonio import Json
 from dgem_matrix.suites import boxes, panel
 from dgem_matrix.suites.adapters import adapter
-from dgem_matrix.suites.rows import answer_rows
+from dgem_matrix.suites.rows import answer_rows, receipt
 from dgem_matrix.suites.work import Work
 
 SUMMARIES = {"boxes": boxes.summarise, "panel": panel.summarise}
@@ -33,15 +33,8 @@ async def _receipt(work: Work, ask: Ask) -> Json:
     step, shown = work.step, permuted(work.cases, work.step.perm)
     readings = await work.each(shown, ask)
     asked = zip(work.cases, shown, readings, strict=True)
-    return {
-        "kind": "systemone",
-        "suite": step.suite,
-        "target": step.target,
-        "permute": step.perm or "none",
-        "run": step.run,
-        **(SUMMARIES[work.suite.summary](work.cases, readings) if work.suite.summary else {}),
-        "cases": [row for case, sent, reading in asked for row in answer_rows(step, case, sent, reading)],
-    }
+    rows = [row for case, sent, reading in asked for row in answer_rows(step, case, sent, reading)]
+    return receipt(step, rows) | (SUMMARIES[work.suite.summary](work.cases, readings) if work.suite.summary else {})
 
 
 async def run(work: Work) -> Json:
@@ -50,12 +43,12 @@ async def run(work: Work) -> Json:
         workers = None if suite.summary == "boxes" else work.settings.workers  # bench-bbox has no -w
         work.winding_down.set()  # it takes only half of the server's places
         return await work.binary.bench(suite.args, endpoint, workers)
-    if not target.is_dgem or (suite.kind == "systemone" and not suite.via):
+    if not target.is_openai and (not target.is_dgem or (suite.kind == "systemone" and not suite.via)):
         return await _receipt(work, _journalled(work, systemone.ask, endpoint))
     if work.binary:
         async with adapter(work) as through:
             return await _receipt(work, _journalled(work, systemone.ask, through))
-    on_chat = _journalled(work, chat.ask, endpoint)
+    on_chat = _journalled(work, lettered.ask if target.is_openai else chat.ask, endpoint)
     if suite.via:
         return await _receipt(work, partial(ask_adapted, on_chat, target, suite.temperature))
     return await _receipt(work, partial(ask_native, on_chat, target))

@@ -26,7 +26,14 @@ def _is_loading(reply: Reply) -> bool:
 async def _probe(endpoint: Endpoint) -> Reply:
     retries = 0
     while True:
-        reply = await endpoint.attempt("/health", timeout=_TIMEOUT)
+        reply = await endpoint.attempt("/models" if endpoint.target.is_openai else "/health", timeout=_TIMEOUT)
+        if endpoint.target.is_openai and reply.status in (
+            200,
+            403,
+            404,
+            405,
+        ):  # not every server or key may list models
+            return Reply(200, reply.wall_ms, {"status": "ok"})
         if reply.status in (404, 405) and endpoint.target.kind == "vertex":  # newer endpoints pass on only POST
             reply = await endpoint.attempt("/health", {}, timeout=_TIMEOUT)
         # One timeout is forgiven: Cloud Run holds a request while an instance starts.
@@ -47,7 +54,7 @@ def _body(endpoint: Endpoint, reply: Reply) -> Json:
 
 
 def version_of(body: Json) -> Json:
-    return {key: body.get(key) for key in VERSION_KEYS} if body else {}
+    return {key: body.get(key) for key in VERSION_KEYS} if body.keys() & set(VERSION_KEYS) else {}
 
 
 async def read_version(endpoint: Endpoint) -> Json:
@@ -58,7 +65,7 @@ def _fault(reply: Reply, patience: float) -> str | None:
     if _is_loading(reply):
         return f"still loading after {patience:g} s"
     if reply.status in (404, 405):
-        return f"HTTP {reply.status}: no /health route; a server with only /v1/systemone needs #protocol=systemone"
+        return f"HTTP {reply.status}: no /health route; another kind of server needs #protocol=systemone or #protocol=openai"
     if reply.error is not None:
         return describe(reply)
     return None if dig(reply.body, "status") == "ok" else "the status is not ok"

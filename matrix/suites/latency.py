@@ -7,9 +7,9 @@ from itertools import product
 from dgem_matrix import jsonio
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.ticket import latency_modes
-from dgem_matrix.client import systemone
+from dgem_matrix.client import lettered, openai, systemone
 from dgem_matrix.client.endpoint import Endpoint, describe
-from dgem_matrix.client.reading import server_ms
+from dgem_matrix.client.reading import dig, server_ms
 from dgem_matrix.client.target import Target
 from dgem_matrix.jsonio import Json
 from dgem_matrix.suites.work import Work, in_parallel
@@ -21,24 +21,35 @@ SWEEP_REQUESTS = 256
 
 
 def modes(target: Target, long_case: Case | None = None) -> dict[str, Case]:
-    return {case.id: case for case in latency_modes(long_case) if target.is_dgem or case.samples == 1}
+    """Only dgem can average samples, and an openai server takes one question a request."""
+    cases = (case for case in latency_modes(long_case) if target.is_dgem or case.samples == 1)
+    return {case.id: case for case in cases if len(case.questions) == 1 or not target.is_openai}
 
 
 def _content(case: Case, target: Target) -> bytes:
+    if target.is_openai:  # one token, so that a model's wordiness is not timed
+        return jsonio.encode(lettered.body(case, target, frozenset({"logprobs", "temperature"})) | {"max_tokens": 1})
     return jsonio.encode(({"model": "dgemma", "seed": 42} if target.is_dgem else {}) | systemone.body(case, target))
+
+
+def _is_answer(case: Case, target: Target, response: object) -> bool:
+    if target.is_openai:
+        return dig(response, "choices", 0, "message") is not None
+    return len(systemone.read_answers(case, response)) == len(case.questions)
 
 
 async def _time(endpoint: Endpoint, case: Case, content: bytes, index: int) -> Json:
     endpoint.raise_if_stopped()
-    reply = await endpoint.attempt(systemone.PATH, content)
+    path = openai.PATH if endpoint.target.is_openai else systemone.PATH
+    reply = await endpoint.attempt(path, content)
     if reply.status is None and not reply.timed_out:  # the server may just have closed an idle connection
-        reply = await endpoint.attempt(systemone.PATH, content)
+        reply = await endpoint.attempt(path, content)
     if reply.status in (None, 401):  # a server that sheds load is slow, not dead
         endpoint.observe(reply, hash((content, index)))
     if reply.error is not None:
         return {"error": describe(reply)}
     endpoint.observe(reply, 0)
-    if len(systemone.read_answers(case, reply.body)) < len(case.questions):
+    if not _is_answer(case, endpoint.target, reply.body):
         return {"error": "the response has no usable answer"}
     return {"wall_ms": round(reply.wall_ms, 2), "server_ms": server_ms(reply.body)}
 
@@ -97,5 +108,7 @@ async def run(work: Work) -> Json:
         "kind": "latency",
         "target": work.step.target,
         "modes": {name: await _mode(work, case) for name, case in cases.items()},
-        "sweep": {f"{name}/w{workers}": await _sweep(work, cases[name], workers) for name, workers in SWEEP},
+        "sweep": {
+            f"{name}/w{workers}": await _sweep(work, cases[name], workers) for name, workers in SWEEP if name in cases
+        },
     }

@@ -24,6 +24,12 @@ from dgem_matrix.store.manifest import Step
 from dgem_matrix.store.reference import Reference, read_reference
 from dgem_matrix.suites.settings import RunSettings
 
+KINDS = {  # of suite that each protocol can run
+    "dgem": ("health", "contract", "dgem", "systemone", "latency", "adapter_probes", "kit_compat"),
+    "systemone": ("systemone", "latency"),
+    "openai": ("health", "dgem", "systemone", "golden", "latency"),
+}
+
 
 @dataclass
 class Plan:
@@ -53,7 +59,8 @@ class Plan:
     @property
     def clients(self) -> dict[str, Literal["binary", "own"]]:
         suites = (name for name in self.cases if self.matrix.suites[name].can_use_binary)
-        return dict.fromkeys(suites, "binary" if self.binary else "own")
+        used = self.binary and any(target.is_dgem for target in self.targets.values())
+        return dict.fromkeys(suites, "binary" if used else "own")
 
     def width(self, target: Target) -> int:
         """Requests in flight."""
@@ -67,10 +74,13 @@ class Plan:
             kind = self.matrix.suites[name].kind
             if target.is_competitor and kind not in self.matrix.competitor_kinds:
                 reasons[name] = "not run on competitors"
-            elif not target.is_dgem and kind not in ("systemone", "latency"):
-                reasons[name] = f"needs a dgem server, and the protocol is {target.options.protocol}"
-            elif not target.options.images and any(case.images for case in cases):
-                reasons[name] = "needs images, which are off for this target"
+            elif kind not in KINDS[target.options.protocol]:
+                needed = "an openai target" if kind == "golden" else "a dgem server"
+                reasons[name] = f"needs {needed}, and the protocol is {target.options.protocol}"
+            elif kind == "latency" and target.options.rpm:
+                reasons[name] = "its rate limit would be timed"
+            elif not target.takes_images and any(case.images for case in cases):
+                reasons[name] = "needs images; a target that can see takes #images=yes"
         return reasons
 
     @cached_property

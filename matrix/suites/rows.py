@@ -70,6 +70,11 @@ def _outcome(question: Question, reading: Reading) -> Json:
     return {"status": status, **times, "error": error, "refusal": refusals.classify(status, error)}
 
 
+def receipt(step: Step, rows: list[Json]) -> Json:
+    header = {"suite": step.suite, "target": step.target, "permute": step.perm or "none", "run": step.run}
+    return {"kind": "systemone", **header, "cases": rows}
+
+
 def answer_rows(step: Step, case: Case, shown: Case, reading: Reading) -> list[Json]:
     """`shown` is the case as it was sent, with its options in another order perhaps."""
     state_chars = len(case.state if isinstance(case.state, str) else jsonio.encode(case.state).decode())

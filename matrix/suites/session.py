@@ -39,7 +39,7 @@ class Session:
         self.directory = directory
         self.events = events
         widest_first = sorted(plan.targets.values(), key=plan.width, reverse=True)  # on a shared URL the least wins
-        servers = {target.base: Server(plan.width(target)) for target in widest_first}
+        servers = {target.base: Server(plan.width(target), target.options.rpm) for target in widest_first}
         self.endpoints = {
             name: Endpoint(
                 target,
@@ -66,7 +66,7 @@ class Session:
     async def check_health(self, target: str) -> None:
         """Runs in every sitting, with or without a health suite: answers of two server versions must not mix."""
         endpoint, entry = self.endpoints[target], self._entry(target)
-        if not endpoint.target.is_dgem:
+        if endpoint.target.options.protocol == "systemone":  # it has no route to ask
             return
         started = time.monotonic()
         receipt = await health.check(endpoint, self.plan.settings.health_wait)

@@ -1,6 +1,7 @@
 """A loopback HTTP server whose answers a test writes, for faults that the stand-in does not have."""
 
 import json
+import math
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -92,3 +93,10 @@ def own_matrix(folder, cases=20, runs=2, suites=("health", "items"), **more):
     path = folder / "own.json"
     path.write_text(json.dumps({"version": "own-1", "tiers": {"T1": suites}, "suites": defined} | more))
     return path
+
+
+def chat_reply(content, tokens=None, finish="stop"):
+    """An OpenAI response. Each of `tokens` maps its candidates to probabilities, the one that was written first."""
+    tops = [[{"token": token, "logprob": math.log(p)} for token, p in one.items()] for one in tokens or ()]
+    logprobs = {"content": [top[0] | {"top_logprobs": top} for top in tops]} if tops else None
+    return {"choices": [{"message": {"content": content}, "logprobs": logprobs, "finish_reason": finish}]}

@@ -1,0 +1,99 @@
+import asyncio
+import time
+from contextlib import aclosing
+
+import pytest
+
+from dgem_matrix.cases.model import Case, Question
+from dgem_matrix.client import lettered, openai
+from dgem_matrix.client.credentials import credential_headers, credentials_for
+from dgem_matrix.client.endpoint import Endpoint, Server
+from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.client.target import parse_target
+from dgem_matrix.redact import Redactor
+from tests.support.scripted import chat_reply, scripted
+
+TEAM = Question("q", "choice", "Who?", {"billing": "money", "support": None, "sales": None})
+CASE = Case("c", {"text": "ж"}, (TEAM,))
+
+
+def endpoint(url, rpm=None):
+    target, redactor = parse_target(f"a={url}", "openai"), Redactor()
+    return aclosing(
+        Endpoint(target, credentials_for(target, redactor), Server(8, rpm), redactor, RetryPolicy(0.001), 10)
+    )
+
+
+@pytest.mark.parametrize(
+    ("url", "base"),
+    [
+        ("http://h/", "http://h/v1"),
+        ("http://h/v1beta/openai", "http://h/v1beta/openai"),
+        ("http://h/v1/chat/completions", "http://h/v1"),
+    ],
+)
+def test_the_path_is_kept_and_the_shared_token_withheld(url, base, monkeypatch):
+    monkeypatch.setenv("DGEM_MATRIX_TOKEN", "for-dgem")
+    target = parse_target(f"a={url}#protocol=openai")
+    assert (target.base, credential_headers(target)) == (base, {})
+
+
+@pytest.mark.parametrize(
+    ("content", "tokens", "answer"),
+    [
+        ("B", [{"B": 0.5, " B": 0.1, "A": 0.2, "The": 0.1}], {"billing": 0.25, "support": 0.75, "sales": 0}),
+        ("**C**", [{"**": 0.9, "A": 0.1}, {"C": 0.5, "B": 0.5}], {"billing": 0, "support": 0.5, "sales": 0.5}),
+        ("The input is", [{"The": 0.9, "A": 0.01}], {"billing": 1, "support": 0, "sales": 0}),
+        ("<think>A?</think>B", [{"A": 1}, {"</think>": 1}, {"B": 1}], {"billing": 0, "support": 1, "sales": 0}),
+        ("The answer is C.", None, "sales"),
+        ("(B) support", None, "support"),
+        ("A customer asks", None, None),
+        ("Billing", None, None),
+        ("<think>A", [{"<think>": 0.9, "A": 0.1}], None),
+        ("D", None, None),
+    ],
+)
+def test_reading_a_letter(content, tokens, answer):
+    found = lettered.read_answer(TEAM, chat_reply(content, tokens))
+    assert found == (pytest.approx(answer) if isinstance(answer, dict) else answer)
+
+
+async def test_a_server_that_refuses_logprobs_is_asked_for_labels():
+    def script(request):
+        return (400, {"error": "logprobs are not supported"}) if "logprobs" in request.json else (200, chat_reply("A"))
+
+    with scripted(script) as server:
+        async with endpoint(server.url) as client:
+            assert [(await lettered.ask(client, CASE)).answers for _ in range(2)] == [{"q": "billing"}] * 2
+    assert [request.path for request in server.seen] == ["/v1/chat/completions"] * 3
+    assert "A. billing: money\nB. support\nC. sales" in server.seen[0].json["messages"][1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "refusal"),
+    [
+        ((400, {"error": {"message": "request (9000 tokens) exceeds the available context size"}}), "context"),
+        ((400, {"message": "This model's maximum context length is 4096 tokens."}), "context"),
+        (
+            (400, {"message": "The input (5000 tokens) is longer than the model's context length (4096 tokens)."}),
+            "context",
+        ),
+        ((500, {"error": "the input length exceeds the context length"}), "context"),
+        ((200, {"error": {"message": "upstream is down"}}), "error"),
+        ((200, chat_reply(None)), "error"),
+        ((200, chat_reply("half an ans", finish="length")), "truncated"),
+    ],
+)
+async def test_what_cannot_be_graded(answer, refusal):
+    with scripted(lambda request: answer) as server:
+        async with endpoint(server.url) as client:
+            assert (await openai.complete(client, [], {})).refusal == refusal
+    assert len(server.seen) == 1
+
+
+async def test_a_rate_limit_spaces_requests():
+    with scripted(lambda request: (200, chat_reply("A"))) as server:
+        async with endpoint(server.url, rpm=600) as client:
+            started = time.monotonic()
+            await asyncio.gather(*(openai.complete(client, [], {}) for _ in range(4)))
+    assert max(request.at for request in server.seen) - started >= 0.3

@@ -1,0 +1,50 @@
+"""The regression matrix on a plain chat model."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.command import gates, read_json
+from tests.support.scripted import chat_reply, own_matrix, scripted
+
+
+def chat_model(letter):
+    return lambda request: (200, {"data": []} if request.method == "GET" else chat_reply(letter(request.json)))
+
+
+@pytest.fixture
+def pair(command):
+    def run(matrix, old, new, *flags):
+        with scripted(chat_model(old)) as before, scripted(chat_model(new)) as after:
+            targets = [
+                f"--target={name}={s.url}#protocol=openai&model=m" for name, s in (("old", before), ("new", after))
+            ]
+            call = ["run", "--tier=T1", "--matrix", matrix, "--out-dir=run", "--baseline=old", *targets, *flags]
+            planned = command(*call, "--plan").out
+            command(*call)
+        assert f"in all: {len(after.seen):,} requests" in planned
+        return {name: gate["verdict"] for name, gate in gates("run", "new").items()}
+
+    return run
+
+
+def test_labels_alone_gate_an_upgrade(pair, tmp_path):
+    matrix = own_matrix(tmp_path, suites=["health", "contract", "items", "latency"])
+    verdicts = pair(matrix, lambda body: "A", lambda body: "B", "--latency-n=2")
+    assert [verdicts[name] for name in ("health", "contract", "items")] == ["PASS", "INFO", "FAIL"]
+    assert list(read_json("run/latency__new__r1.json")["modes"]) == ["q1", "long_q1"]
+
+
+def test_wide_choices_and_several_questions(pair, tmp_path):
+    def picks_o42(body):
+        found = re.search(r"^([A-Z])\. o42$", body["messages"][1]["content"], re.MULTILINE)
+        return found[1] if found else "A"
+
+    matrix = own_matrix(tmp_path, runs=1)
+    questions = {"wide": {"type": "choice", "criteria": [f"o{n}" for n in range(60)]}, "so": {"type": "noul"}}
+    case = {"id": "c", "state": "text", "questions": questions, "expected": {"wide": "o42", "so": "yes"}}
+    (tmp_path / "items.jsonl").write_text(json.dumps(case))
+    pair(matrix, picks_o42, picks_o42)
+    rows = read_json("run/items__new__r1.json")["cases"]
+    assert [(row["accurate"], row["probabilities"]) for row in rows] == [(True, None)] * 2
