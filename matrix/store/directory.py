@@ -10,10 +10,11 @@ from typing import Self
 from pydantic import ValidationError
 
 from dgem_matrix import inputs, jsonio
+from dgem_matrix.cases.model import Case
 from dgem_matrix.definition.loader import PUBLISHED, load_matrix
 from dgem_matrix.definition.model import Matrix
 from dgem_matrix.errors import InputError, StoreError
-from dgem_matrix.store import journal, reference
+from dgem_matrix.store import cases, journal, reference
 from dgem_matrix.store.location import Location, Missing, inside, read_many
 from dgem_matrix.store.manifest import Failure, Manifest, ReceiptEntry, Step
 from dgem_matrix.store.mirror import Mirror
@@ -21,7 +22,7 @@ from dgem_matrix.store.receipts_lock import is_locked
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-MATRIX = "matrix.json"
+MATRIX = "matrix.used.json"  # not a name that a user's own file in the same folder would have
 
 
 def encode_matrix(matrix: Matrix) -> bytes:
@@ -79,6 +80,7 @@ class RunDirectory:
         digests = {MATRIX: self.manifest.matrix.matrix_sha256}
         if pinned := self.manifest.matrix.reference_sha256:
             digests[reference.FILE] = pinned
+        digests |= {cases.file_name(suite): digest for suite, digest in self.manifest.matrix.case_files.items()}
         digests |= {entry.path: entry.sha256 for entry in self.manifest.receipts}
         found = read_many(self.location / name for name in digests)
         for name, digest in digests.items():
@@ -118,6 +120,12 @@ class RunDirectory:
         return load_matrix(
             header.matrix_version if header.matrix_version in PUBLISHED else "v2"
         )  # its harness's default
+
+    def cases(self, suite: str) -> dict[str, Case]:
+        """By id. Empty for a frozen set, for a run of dgem's harness, and if the copy was left out of a commit."""
+        digest = self.manifest.matrix.case_files.get(suite)
+        kept = digest and self.file(cases.file_name(suite)).exists()
+        return cases.decode_cases(self.read(cases.file_name(suite), digest)) if kept else {}
 
     def file(self, name: str) -> Path:
         return inside(self.path, name)

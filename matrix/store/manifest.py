@@ -84,9 +84,10 @@ class Header(Record):
     finished: str | None = None
     left_out: list[str] = []  # by --only or --skip; any makes the run partial
     plan: list[StepRecord] | None = None  # None in runs of dgem's harness
-    matrix_sha256: str | None = None  # of matrix.json, the run's copy of its matrix
-    reference_sha256: str | None = None  # of reference.json, the run's copy of its pinned reference
+    matrix_sha256: str | None = None  # of the run's copy of its matrix
+    reference_sha256: str | None = None  # of the run's copy of its pinned reference
     quick: bool = False  # later runs hold only the cases whose first answers differed
+    case_files: dict[str, str] = {}  # suite to the SHA-256 of the run's copy of its cases
     case_digests: dict[str, str] = {}
     data: dict[str, DataFile] = {}
     unpinned_suites: list[str] = []  # built from a data file that is not the pinned one

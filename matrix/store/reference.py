@@ -9,7 +9,7 @@ from dgem_matrix.errors import InputError, StoreError
 from dgem_matrix.jsonio import Json
 from dgem_matrix.store.location import Location
 
-FILE = "reference.json"  # a run's own copy
+FILE = "reference.used.json"  # a run's own copy
 PINNED = "the reference"  # stands where a baseline's name would; no target's name has a space
 
 

@@ -65,7 +65,7 @@ def _fault(reply: Reply, patience: float) -> str | None:
     if _is_loading(reply):
         return f"still loading after {patience:g} s"
     if reply.status in (404, 405):
-        return f"HTTP {reply.status}: no /health route; another kind of server needs #protocol=systemone or #protocol=openai"
+        return f"HTTP {reply.status}: no /health route; for another kind of server, add #protocol=systemone or openai"
     if reply.error is not None:
         return describe(reply)
     return None if dig(reply.body, "status") == "ok" else "the status is not ok"

@@ -14,6 +14,7 @@ from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.errors import MatrixError, StepFailed
 from dgem_matrix.events import Events
 from dgem_matrix.jsonio import Json
+from dgem_matrix.store.cases import encode_cases, file_name
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.journal import Journal
 from dgem_matrix.store.manifest import Step, TargetEntry, now
@@ -59,6 +60,14 @@ class Session:
     async def aclose(self) -> None:
         for endpoint in self.endpoints.values():
             await endpoint.aclose()
+
+    def _keep_cases(self) -> None:
+        """After the asking, so that it does not delay the first request, and every token is known to the redactor."""
+        for name, cases in self.plan.cases.items():
+            suite = self.plan.matrix.suites[name]
+            if suite.has_cases and not suite.frozen:
+                digest = self.directory.write(file_name(name), encode_cases(cases, self.plan.redactor))
+                self.directory.manifest.matrix.case_files[name] = digest
 
     def _entry(self, target: str) -> TargetEntry:
         return next(entry for entry in self.directory.manifest.matrix.targets if entry.name == target)
@@ -146,5 +155,6 @@ class Session:
                 entry.health_at_end = await health.read_version(endpoint)
 
         await asyncio.gather(*(read_again(name, endpoint) for name, endpoint in self.endpoints.items()))
+        self._keep_cases()
         self.directory.manifest.matrix.finished = now()
         self.directory.save()

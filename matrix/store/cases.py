@@ -1,0 +1,53 @@
+"""A run's copy of what it asked, so that a report can show a case. Frozen sets are left out."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from dgem_matrix import jsonio
+from dgem_matrix.cases.model import Case, Question
+from dgem_matrix.redact import Redactor
+
+
+def file_name(suite: str) -> str:
+    return f"cases.used/{suite}.json"
+
+
+def encode_cases(cases: Sequence[Case], redactor: Redactor) -> bytes:
+    """Option lists are long and mostly shared, so each is kept once. Images are kept by name."""
+    shared: dict[bytes, int] = {}
+
+    def question(asked: Question) -> jsonio.Json:
+        criteria = shared.setdefault(jsonio.encode(asked.criteria), len(shared))
+        instructions = redactor.value(asked.instructions)
+        return {
+            "id": asked.id,
+            "type": asked.type,
+            "instructions": instructions,
+            "criteria": criteria,
+            "expected": asked.expected,
+        }
+
+    rows = [
+        {
+            "id": case.id,
+            "state": redactor.value(case.state),
+            "questions": list(map(question, case.questions)),
+            "subset": case.subset,
+            "instructions": redactor.value(case.instructions),
+            "samples": case.samples,
+            "images": [image.name for image in case.images],
+        }
+        for case in cases
+    ]
+    return jsonio.encode({"criteria": [redactor.value(json.loads(one)) for one in shared], "cases": rows})
+
+
+def decode_cases(data: bytes) -> dict[str, Case]:
+    stored = json.loads(data)
+
+    def case(row: jsonio.Json) -> Case:
+        questions = (Question(**one | {"criteria": stored["criteria"][one["criteria"]]}) for one in row["questions"])
+        return Case(**row | {"questions": tuple(questions), "images": tuple(map(Path, row["images"]))})
+
+    return {row["id"]: case(row) for row in stored["cases"]}
