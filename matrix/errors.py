@@ -21,5 +21,9 @@ class AnswersMissing(MatrixError):
     """Some requests of a step failed for a passing cause. Another attempt asks only those."""
 
 
+class GraderError(MatrixError):
+    """A check that could not be run on an output. It is neither a pass nor a wrong answer."""
+
+
 class StepFailed(MatrixError):
     """A child process that failed, or an error that nobody foresaw."""

@@ -2,7 +2,9 @@
 
 import difflib
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,99 +29,179 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path}:{line}: not UTF-8 text; save the file with the UTF-8 encoding") from None
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    near = difflib.get_close_matches(word.lower(), list(known), n=1)
+def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    near = difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=cutoff)
     return f" (did you mean {near[0]!r}?)" if near else ""
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"the key {next(key for key in keys if keys.count(key) > 1)!r} is there twice")
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is there twice")
     return mapping
 
 
-def _no_constant(name: str) -> None:
+def no_constant(name: str) -> None:
     raise ValueError(f"{name} is not a JSON value")
 
 
-_JSON = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=_no_constant)
+class _Spelt(float):
+    """Keeps its spelling, for where text is wanted: a version 1.10, a price 9.50."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text
+
+
+_JSON = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=no_constant, parse_float=_Spelt)
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_YAML_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-def _check_values(value: Any) -> None:
-    level = [value]
-    for _ in range(limits.NESTING + 1):
-        "".join(item for item in level if isinstance(item, str)).encode()  # a lone surrogate could not be sent
-        maps = [item for item in level if isinstance(item, dict)]
-        lists = [item for item in level if isinstance(item, list)]
-        level = [item for group in (*maps, *(mapping.values() for mapping in maps), *lists) for item in group]
-        if not level:
-            return
-    raise ValueError(_TOO_DEEP)
+def _check_values(value: Any, source: str) -> None:
+    """The source rules out both faults for nearly every value, which saves walking it."""
+    if source.count("[") + source.count("{") > limits.NESTING and _depth(value) > limits.NESTING:
+        raise ValueError(_TOO_DEEP)
+    if _SURROGATE.search(source):
+        json.dumps(value, ensure_ascii=False).encode()  # a lone surrogate could not be sent
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip()[-1:], error.doc[error.pos : error.pos + 2]
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments; remove it, or write the file as YAML"
+    if before == "," and after.startswith(("]", "}")):
+        return f"a comma before {after[0]}"
+    if after.startswith(("'", "“", "”", "„", "‘")):
+        return 'text takes straight double quotes (")'
+    return error.msg.removesuffix(" at").removesuffix(" starting")
+
+
+def json_at(text: str, start: int, path: Path, line: int) -> tuple[Any, int]:
+    """The value that begins at `start`, which is on `line`, and where it ends."""
+    try:
+        value, end = _JSON.raw_decode(text, start)
+        _check_values(value, text[start:end])
+    except json.JSONDecodeError as error:
+        unclosed = text[error.pos : error.pos + 1] in ("{", "")  # the fault is before the next record
+        line += text[start : error.pos].rstrip().count("\n") if unclosed else text.count("\n", start, error.pos)
+        raise InputError(f"{path}:{line}: not valid JSON: {_json_fault(error)}") from None
+    except RecursionError:
+        raise InputError(f"{path}:{line}: {_TOO_DEEP}") from None
+    except ValueError as error:
+        raise InputError(f"{path}:{line}: {error}") from None
+    return value, end
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
-    try:
-        value = _JSON.decode(text)
-        _check_values(value)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{first_line + error.lineno - 1}: not valid JSON: {error.msg}") from None
-    except RecursionError:
-        raise InputError(f"{path}:{first_line}: {_TOO_DEEP}") from None
-    except ValueError as error:
-        raise InputError(f"{path}:{first_line}: {error}") from None
+    start = len(text) - len(text.lstrip())
+    value, end = json_at(text, start, path, first_line + text.count("\n", 0, start))
+    if rest := text[end:].lstrip():
+        fault = json.JSONDecodeError("more follows the value", text, len(text) - len(rest))
+        raise InputError(f"{path}:{first_line + fault.lineno - 1}: not valid JSON: {_json_fault(fault)}")
     return value
 
 
-def _compose(text: str) -> yaml.Node | None:
-    node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
-    return node
+def yaml_documents(
+    text: str, path: Path, first_line: int = 1, typed: Collection[str] = (), lines: dict[int, int] | None = None
+) -> list[Any]:
+    """Scalars other than null stay text, so `no`, `007` and `1.10` arrive as typed; the models convert where needed.
 
+    Under a key in `typed`, numbers and booleans are as in JSON. `lines` gets the line of each map and list by its `id`.
+    Built from the parser's events, since the library's own builder has no limit on depth or on aliases.
+    """
+    events: Iterator[Any] = yaml.parse(text, _YAML_PARSER)
+    anchors: dict[str, tuple[Any, int]] = {}
+    budget, line = len(text) * limits.YAML_ALIAS_GROWTH, first_line
 
-def parse_yaml(text: str, path: Path) -> Any:
-    """Scalars other than null stay text, so `no`, `007` and `1.10` arrive as typed; the models convert where needed."""
-    budget = len(text) * limits.YAML_ALIAS_GROWTH
-
-    def build(node: yaml.Node, depth: int) -> Any:
-        nonlocal budget
-        budget -= 1 + (len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
-        try:
-            if depth > limits.NESTING:
-                raise ValueError(_TOO_DEEP)
-            if budget < 0:
+    def build(event: Any, depth: int, literal: bool) -> Any:
+        nonlocal budget, line
+        start = line = first_line + event.start_mark.line
+        before, budget = budget, budget - 1
+        value: Any
+        if depth > limits.NESTING:
+            raise ValueError(_TOO_DEEP)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise ValueError(f"*{event.anchor} names no anchor above it; quote text that starts with *")
+            value, size = anchors[event.anchor]
+            if (budget := budget - size) < 0:
                 raise ValueError(f"aliases expand the file more than {limits.YAML_ALIAS_GROWTH} times")
-            if isinstance(node, yaml.ScalarNode):
-                node.value.encode()
-                return None if node.tag.endswith(":null") else node.value
-            if isinstance(node, yaml.SequenceNode):
-                return [build(item, depth + 1) for item in node.value]
-            own = _unique_keys([(str(key.value), build(item, depth + 1)) for key, item in node.value])
-            merged = own.pop("<<", {})
-            if not isinstance(merged, dict):
-                raise ValueError("`<<` merges one map")
-            return merged | own
-        except ValueError as error:
-            raise InputError(f"{path}:{node.start_mark.line + 1}: {error}") from None
+            if _depth(value) + depth > limits.NESTING:
+                raise ValueError(_TOO_DEEP)
+            return value
+        if event.tag and not event.tag.startswith("tag:yaml.org"):
+            raise ValueError(f"the tag {event.tag} means nothing here; quote text that starts with !")
+        if isinstance(event, yaml.ScalarEvent):
+            value, plain = event.value, event.implicit[0]
+            budget -= len(value.encode())
+            if plain and value in ("", "~", "null", "Null", "NULL"):
+                value = None
+            elif plain and literal and _JSON_LITERAL.fullmatch(value.lower()):
+                value = json.loads(value.lower())
+        else:
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            value = [] if is_list else {}
+            while not isinstance(inner := next(events), yaml.CollectionEndEvent):
+                item = build(inner, depth + 1, literal and is_list)
+                if is_list:
+                    value.append(item)
+                elif not isinstance(item, str):
+                    raise ValueError("a key should be text; quote text that starts with {")
+                elif item in value:
+                    raise ValueError(f"the key {item!r} is there twice")
+                else:
+                    value[item] = build(next(events), depth + 1, literal or item in typed)
+            if not is_list and "<<" in value:
+                value = _merged(value.pop("<<")) | value
+            if lines is not None:
+                lines[id(value)] = start
+        if event.anchor:
+            anchors[event.anchor] = value, before - budget
+        return value
 
     try:
-        root = _compose(text)
+        documents = [build(event, 0, False) for event in events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not valid YAML: {error}") from None
-    except RecursionError:
-        raise InputError(f"{path}:1: {_TOO_DEEP}") from None
-    return None if root is None else build(root, 0)
+        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
+        tabbed = "\t" in "".join(text.split("\n")[line - first_line :][:1])
+        raise InputError(
+            f"{path}:{line}: not valid YAML: {'use spaces, not tabs' if tabbed else error.problem}"
+        ) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}:{line}: {str(error).splitlines()[0]}") from None
+    return [document for document in documents if document is not None]
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _merged(maps: Any) -> dict[str, Any]:
+    maps = maps if isinstance(maps, list) else [maps]
+    if not all(isinstance(one, dict) for one in maps):
+        raise ValueError("`<<` merges maps")
+    return {key: value for one in reversed(maps) for key, value in one.items()}
+
+
+def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
+    documents = yaml_documents(text, path, first_line)
+    if len(documents) > 1:
+        raise InputError(f"{path}:{first_line}: holds several YAML documents; keep one")
+    return documents[0] if documents else None
 
 
 def line_of(text: str, keys: Sequence[str | int]) -> int:
     """The line of the value at `keys` in a YAML or JSON text, or of the nearest thing around it."""
     try:
-        node = _compose(text.replace("\t", " "))
-    except yaml.YAMLError:
+        node = yaml.compose(text.replace("\t", " "), yaml.SafeLoader)
+    except (yaml.YAMLError, ValueError):
         return 1
     line = 0
     for key in keys:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 from dgem_matrix import jsonio
+from dgem_matrix.cases.golden.checks import check_keys
 from dgem_matrix.cases.model import Case
 
 
@@ -22,4 +23,6 @@ def case_digest(cases: Sequence[Case]) -> str:
         digest.update(
             jsonio.encode((case.id, case.subset, case.state, case.instructions, case.samples, images, questions))
         )
+        if case.checks:
+            digest.update(jsonio.encode(check_keys(case)))
     return digest.hexdigest()[:16]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Protocol
 
 QuestionType = Literal["noul", "choice", "score"]
 
@@ -32,8 +32,20 @@ class Question:
         return tuple(str(level) for level in range(len(self.criteria)))
 
 
+class CheckResult(NamedTuple):
+    check: str  # as a reader would name it: `must_include "14 days"`
+    passed: bool
+    detail: str = ""  # why it failed
+
+
+class Check(Protocol):
+    def run(self, output: str) -> CheckResult: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
+    """A golden case has chat messages for its `state`, no questions, and `checks` on the text of the answer."""
+
     id: str
     state: Any
     questions: tuple[Question, ...]
@@ -43,6 +55,7 @@ class Case:
     instructions: str | None = None  # context that all questions share
     samples: int | str | None = None
     images: tuple[Path, ...] = ()
+    checks: tuple[Check, ...] = ()
 
 
 def yes_or_no(value: object) -> str:

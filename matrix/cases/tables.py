@@ -1,0 +1,90 @@
+"""Cases in CSV or TSV, as spreadsheets save them. Every cell stays text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from dgem_matrix import inputs, limits
+from dgem_matrix.errors import InputError
+
+Cells = Iterator[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Table:
+    line: int  # of the header
+    columns: list[str]  # in lower case, with `_` between words
+    rows: Iterator[tuple[int, dict[str, str]]]
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv", ".tab")
+
+
+def listed(cell: str, path: Path, line: int) -> Any:
+    """A list in a cell, as JSON or as pandas writes one."""
+    if cell.lstrip("[{ ").startswith("'") and "\\" not in cell:
+        return inputs.parse_yaml(cell, path, line)
+    return inputs.parse_json(cell, path, line)
+
+
+def _name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.casefold())
+
+
+def _cells(text: io.StringIO, delimiter: str, path: Path) -> Cells:
+    """Rows that hold something, each with the line that it starts on."""
+    text.seek(0)
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        cause = 'a quoted cell does not end at its closing quote; inside a cell, write a quote as ""'
+        if "field limit" in str(error):
+            cause = f"a cell is longer than the limit of {limits.FIELD_CHARS:,} characters"
+        raise InputError(f"{path}:{line}: {cause}") from None
+
+
+def _rows(cells: Cells, names: list[str], path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    kept = [(at, name) for at, name in enumerate(names) if name and not name.startswith(("#", "unnamed:"))]
+    width = max(at for at, name in enumerate(names) if name) + 1
+    for line, row in cells:
+        if any(row[width:]):
+            raise InputError(f"{path}:{line}: more cells than the header has; quote a cell that holds the separator")
+        if row[0].casefold() == names[0] and list(map(_name, row)) == names:  # files joined end to end
+            continue
+        yield line, {name: row[at] if at < len(row) else "" for at, name in kept}
+
+
+def read_table(path: Path, is_header: Callable[[Collection[str]], bool], wanted: str) -> Table:
+    """The header is the first row, under any separator, with two names or more that `is_header` accepts."""
+    text = io.StringIO(inputs.read_text(path, limits.CASE_FILE_BYTES))
+    csv.field_size_limit(limits.FIELD_CHARS)
+    headers = []
+    for delimiter in ",;\t|":
+        with suppress(InputError):  # quotes make sense under the right separator only
+            for line, row in islice(_cells(text, delimiter, path), limits.HEADER_LINES):
+                names = list(map(_name, row))
+                if sum(map(bool, names)) > 1 and is_header(names):
+                    headers.append((line, delimiter, names))
+                    break
+    if not headers:
+        raise InputError(f"{path}:1: no header row; name the columns {wanted}")
+    line, delimiter, names = min(headers)
+    columns = [name for name in names if name and not name.startswith(("#", "unnamed:"))]
+    for name, count in Counter(columns).items():
+        if count > 1:
+            raise InputError(f"{path}:{line}: the column {name!r} is there twice")
+    below = (row for row in _cells(text, delimiter, path) if row[0] > line)
+    return Table(line, columns, _rows(below, names, path))
