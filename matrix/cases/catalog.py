@@ -24,6 +24,8 @@ from dgem_matrix.cases import (
 )
 from dgem_matrix.cases.builtin.registry import BUILDERS as GENERATED
 from dgem_matrix.cases.files import read_cases
+from dgem_matrix.cases.golden.prompt import wrap
+from dgem_matrix.cases.golden.reader import read_golden
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.sources import Sources
 from dgem_matrix.definition.loader import load_matrix, matrix_path
@@ -56,12 +58,18 @@ BUILDERS: dict[str, Callable[[Sources], list[Case]]] = {
 }
 
 
+def _from_file(suite: Suite, file: Path) -> list[Case]:
+    if suite.kind != "golden":
+        return read_cases(file, *filter(None, [suite.question]))
+    return [wrap(case, suite.prompt, suite.system) for case in read_golden(file)]
+
+
 def build_cases(name: str, suite: Suite, matrix_file: Path, sources: Sources) -> list[Case]:
     builder = suite.cases or name
     if not suite.has_cases and not suite.cases:
         return []
     if suite.file:
-        cases = read_cases(matrix_file.parent / Path(suite.file).expanduser())
+        cases = _from_file(suite, matrix_file.parent / Path(suite.file).expanduser())
     elif builder in GENERATED:
         cases = GENERATED[builder]()
     elif builder in BUILDERS:

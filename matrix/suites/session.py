@@ -18,9 +18,10 @@ from dgem_matrix.store.cases import encode_cases, file_name
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.journal import Journal
 from dgem_matrix.store.manifest import Step, TargetEntry, now
-from dgem_matrix.suites import contract, decisions, health, kit, latency, probes
+from dgem_matrix.suites import contract, decisions, golden, health, kit, latency, probes
 from dgem_matrix.suites.opening import refuse_resume
 from dgem_matrix.suites.plan import Plan
+from dgem_matrix.suites.progress import Progress
 from dgem_matrix.suites.quick import cases_to_repeat
 from dgem_matrix.suites.work import Work
 
@@ -28,6 +29,7 @@ RUNNERS: dict[str, Callable[[Work], Awaitable[Json]]] = {
     "contract": contract.run,
     "dgem": decisions.run,
     "systemone": decisions.run,
+    "golden": golden.run,
     "latency": latency.run,
     "adapter_probes": probes.run,
     "kit_compat": kit.run,
@@ -55,6 +57,8 @@ class Session:
         self.winding_down: dict[Step, asyncio.Event] = defaultdict(asyncio.Event)
         self._binary = Binary(plan.binary, plan.checkout) if plan.binary else None
         self._floor = asyncio.Lock()
+        self._journals: dict[Step, Journal] = {}
+        self.progress = Progress(plan, directory, self._journals)
         self._raised_at: dict[Step, str] = {}
 
     async def aclose(self) -> None:
@@ -116,6 +120,7 @@ class Session:
         if self.plan.settings.quick and step.run > 1:
             cases = cases_to_repeat(self.plan, self.directory, step)
         with Journal(self.directory.path, step.name) as journal:
+            self._journals[step] = journal
             work = Work(
                 step=step,
                 suite=suite,
@@ -130,6 +135,7 @@ class Session:
             )
             path = self._keep(step, await RUNNERS[suite.kind](work), started)
         journal.discard()
+        del self._journals[step]
         await self.directory.settled()
         return path
 

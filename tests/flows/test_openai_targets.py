@@ -48,3 +48,16 @@ def test_wide_choices_and_several_questions(pair, tmp_path):
     pair(matrix, picks_o42, picks_o42)
     rows = read_json("run/items__new__r1.json")["cases"]
     assert [(row["accurate"], row["probabilities"]) for row in rows] == [(True, None)] * 2
+
+
+def test_golden_cases_as_a_suite(pair, command, tmp_path):
+    cases = [{"case_id": f"g{n}", "input": f"Order {n}?", "must_include": "14 days"} for n in range(12)]
+    (tmp_path / "golden.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
+    suite = {"kind": "golden", "file": "golden.jsonl", "system": "Be brief.", "accuracy": True}
+    (tmp_path / "m.json").write_text(json.dumps({"version": "g", "tiers": {"T1": ["g"]}, "suites": {"g": suite}}))
+    assert pair("m.json", lambda body: "In 14  DAYS.", lambda body: "Never.")["g"] == "FAIL"
+    assert "Never." in command("diff", "run").out
+    assert json.loads(command("request", "run", "g3").out)["messages"] == [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "Order 3?"},
+    ]
