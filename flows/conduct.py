@@ -85,7 +85,8 @@ async def conduct(launch: Launch) -> State[None]:
         ):
             common.session.set(session)
             events.emit("start", tier=plan.tier, targets=len(plan.targets), suites=",".join(plan.cases))
-            await ask_targets(session)
+            with launch.watch(session.progress):
+                await ask_targets(session)
             await session.finish()
         launch.outcome = outcome = Outcome(directory.location, _judge())
         _announce(events, outcome)

@@ -1,5 +1,7 @@
 """What a caller in this process hands to a flow, and gets back, without it passing through Prefect's database."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -8,6 +10,9 @@ from dgem_matrix.events import Listener
 from dgem_matrix.jsonio import Json
 from dgem_matrix.store.location import Location
 from dgem_matrix.suites.plan import Plan
+
+Shares = Callable[[], dict[str, float]]  # how far each target has come, from 0 to 1
+Watch = Callable[[Shares], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Outcome:
 class Launch:
     plan: Plan
     listeners: list[Listener] = field(default_factory=list)
+    watch: Watch = nullcontext
     shared_server: bool = True  # False for the embedded server, which no other run can see
     trends: Location | None = None  # runs whose trends are refreshed afterwards
     outcome: Outcome | None = None

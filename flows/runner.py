@@ -1,14 +1,20 @@
-"""Running a tier's flow from this process."""
+"""Running a flow from this process."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from dgem_matrix.errors import MatrixError
 from dgem_matrix.events import Listener
 from dgem_matrix.flows.embedded import prefect_server
 from dgem_matrix.flows.launch import Launch, Outcome, prepared
+from dgem_matrix.store.location import Location
 from dgem_matrix.suites.opening import run_location
 from dgem_matrix.suites.plan import Plan
+
+if TYPE_CHECKING:
+    from dgem_matrix.sweep.ledger import Ledger
+    from dgem_matrix.sweep.plan import SweepPlan
 
 
 async def _run(launch: Launch, name: str) -> None:
@@ -37,3 +43,10 @@ def run_plan(plan: Plan, listeners: Sequence[Listener] = ()) -> Outcome:
     if launch.undelivered:
         raise MatrixError(f"{launch.undelivered}. Its verdict: {launch.outcome.verdicts}")
     return launch.outcome
+
+
+def run_sweep(plan: "SweepPlan", location: Location, progress: Callable[[int], None] | None = None) -> "Ledger":
+    with prefect_server():
+        from dgem_matrix.flows.sweep import SweepLaunch, run_prepared
+
+        return asyncio.run(run_prepared(SweepLaunch(plan, location, progress)))

@@ -10,6 +10,7 @@ from dgem_matrix.events import printable
 
 COMMANDS = {
     "run": ("flows.cli.run", "run a tier against targets and give a verdict"),
+    "sweep": ("flows.cli.sweep", "ask several models the same golden cases, and show where they disagree"),
     "report": ("flows.cli.report", "rebuild a run's reports from its receipts"),
     "reference": ("flows.cli.reference", "pin good runs' answers, for later runs to be paired with"),
     "list": ("flows.cli.listing", "show a matrix's tiers and suites"),

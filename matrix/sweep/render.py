@@ -1,0 +1,141 @@
+"""A ledger as text for a terminal, and as Markdown. Disagreements come before totals."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from dgem_matrix.events import printable
+from dgem_matrix.reports.markdown import escape, page, table
+from dgem_matrix.sweep.compare import Change, Comparison
+from dgem_matrix.sweep.grading import some
+from dgem_matrix.sweep.ledger import CLASSES, CaseClass, CaseEntry, Cell, Ledger, Trial
+from dgem_matrix.sweep.store import LEDGER
+
+FIRST_ACTIONS: dict[CaseClass, str] = {
+    "fragile": "inspect the outputs; the cause is usually the grader or an ambiguous prompt",
+    "blocked": "fix the case, then the grader, then the prompt",
+    "incomplete": "mend the error, then --resume asks only what is missing",
+    "stable": "keep as smoke cases (--smoke FILE)",
+}
+_CASES_SHOWN = 20  # of each class
+_ROWS_SHOWN = 200
+_CHARS_SHOWN = 200
+_CHECKS_SHOWN = 3
+
+
+def _short(text: str) -> str:
+    line = " ".join(text[: 8 * _CHARS_SHOWN].split())
+    return line if len(line) <= _CHARS_SHOWN else f"{line[:_CHARS_SHOWN]}..."
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _more(count: int, shown: int) -> list[str]:
+    return [f"  ... and {count - shown:,} more"] * (count > shown)
+
+
+def _disagreement(case: CaseEntry) -> str:
+    return "; ".join(["split"] * case.split + [f"flaky: {', '.join(case.flaky)}"] * bool(case.flaky))
+
+
+def _cause(trial: Trial) -> str:
+    return trial.error or f"grader: {trial.grader_error}"
+
+
+def _evidence(model: str, cell: Cell) -> Iterator[str]:
+    """The first trial that failed, and the first that was not graded."""
+    outcomes = cell.outcomes
+    if False in outcomes:
+        trial = cell.trials[outcomes.index(False)]
+        failed = [check for check in trial.checks if not check.passed]
+        yield f"    {model} failed {outcomes.count(False)} of {len(outcomes)}"
+        for check in failed[:_CHECKS_SHOWN]:
+            yield f"      check:  {_short(check.check)}" + (f" ({_short(check.detail)})" if check.detail else "")
+        yield from (f"    {line}" for line in _more(len(failed), _CHECKS_SHOWN))
+        yield f"      output: {_short(trial.output or '')}"
+    if None in outcomes:
+        cause = _short(_cause(cell.trials[outcomes.index(None)]))
+        yield f"    {model} has {outcomes.count(None)} of {len(outcomes)} not graded: {cause}"
+
+
+def _matrix(ledger: Ledger, cases: Iterable[CaseEntry]) -> list[list[str]]:
+    models = ledger.model_names
+    rows = (
+        [_short(case.case_id), *(case.cells[m].result for m in models), case.case_class, _disagreement(case)]
+        for case in cases
+    )
+    return [["case_id", *models, "class", ""], *rows]
+
+
+def _by_class(ledger: Ledger) -> dict[CaseClass, list[CaseEntry]]:
+    groups: dict[CaseClass, list[CaseEntry]] = {name: [] for name in CLASSES}
+    for case in ledger.cases:
+        groups[case.case_class].append(case)
+    return {name: cases for name, cases in groups.items() if cases}
+
+
+def totals(ledger: Ledger) -> str:
+    counts = ledger.counts()
+    return f"{len(ledger.cases):,} cases: " + ", ".join(f"{counts[name]:,} {name}" for name in CLASSES)
+
+
+def _model_totals(ledger: Ledger) -> Iterator[str]:
+    rows = [["model", "pass", "fail", "of them flaky", "not graded"]]
+    for model in ledger.model_names:
+        results = Counter(case.cells[model].result for case in ledger.cases)
+        flaky = sum(case.cells[model].flaky and case.cells[model].result == "0" for case in ledger.cases)
+        rows.append([model, *(f"{count:,}" for count in (results["1"], results["0"], flaky, results["E"]))])
+    yield from _columns(rows)
+    for model in ledger.model_names:
+        if len(served := ledger.served_models(model)) > 1:
+            yield f"  {model} answered as more than one model: {some(served)}"
+
+
+def _lines(ledger: Ledger) -> Iterator[str]:
+    for name, cases in _by_class(ledger).items():
+        yield f"{name} ({len(cases):,}): {FIRST_ACTIONS[name]}"
+        shown = [] if name == "stable" else cases[:_CASES_SHOWN]
+        header, *rows = _columns(_matrix(ledger, shown))
+        yield header if shown else f"  {some([_short(case.case_id) for case in cases])}"
+        for case, row in zip(shown, rows, strict=True):
+            yield row
+            for model, cell in case.cells.items():
+                yield from _evidence(model, cell)
+        yield from (f"{line} in {LEDGER}" for line in _more(len(cases), _CASES_SHOWN) if shown)
+        yield ""
+    yield from _model_totals(ledger)
+    yield totals(ledger)
+
+
+def terminal(ledger: Ledger) -> str:
+    return "\n".join(map(printable, _lines(ledger)))
+
+
+def _reason(change: Change) -> str:
+    if change.moved:
+        names = (cause.replace("trials", "number of trials") for cause in change.moved)
+        return f"the {' and the '.join(names)} moved"
+    return "nothing moved: " + (
+        "one side was not graded" if "E" in (change.before, change.after) else "the model's own answers changed"
+    )
+
+
+def comparison_text(comparison: Comparison, earlier: str) -> str:
+    changes = comparison.changes
+    rows = [[_short(c.case_id), c.model, f"{c.before} -> {c.after}", _reason(c)] for c in changes[:_ROWS_SHOWN]]
+    lines = [f"Since {earlier}, {len(changes):,} of {comparison.cells:,} cells changed", *_columns(rows)]
+    lines += _more(len(changes), _ROWS_SHOWN)
+    for side, names in (("earlier", comparison.only_before), ("new", comparison.only_after)):
+        lines += [f"  only in the {side} sweep: {some(names)}"] * bool(names)
+    return "\n".join(map(printable, lines))
+
+
+def markdown(ledger: Ledger) -> str:
+    groups = _by_class(ledger)
+    header, *rows = _matrix(ledger, [case for cases in groups.values() for case in cases][:_ROWS_SHOWN])
+    actions = ((name, len(cases), FIRST_ACTIONS[name]) for name, cases in groups.items())
+    more = (escape(line) for line in _more(len(ledger.cases), _ROWS_SHOWN))
+    return page(table(header, rows), *more, table(("Class", "Cases", "First action"), actions))
