@@ -39,7 +39,7 @@ def _missed(tier: str, silence: timedelta) -> Message:
 
 def _trigger(**rule: Any) -> EventTrigger:
     ours = {"prefect.resource.role": "tag", "prefect.resource.id": f"prefect.tag.{TIER_TAG}"}
-    return EventTrigger(match_related=ours, **rule)  # type: ignore[arg-type]
+    return EventTrigger(match_related=ours, **rule)
 
 
 def _silence(after: str, expect: str, within: timedelta, **rule: Any) -> EventTrigger:

@@ -38,12 +38,12 @@ def _crons(tier: str, wanted: Wanted) -> list[CronSchedule]:
 
 def _fields(tier: str, wanted: Wanted) -> dict[str, Any]:
     flow, entrypoint = _FLOWS[tier]
-    is_tier = tier in tiers.FLOWS
+    offered = {"targets": list(wanted.targets), **wanted.parameters}
     return {
         "entrypoint": entrypoint,
         "description": flow.description,
-        "tags": [TAG, TIER_TAG] if is_tier else [TAG],
-        "parameters": {"targets": list(wanted.targets), **wanted.parameters} if is_tier else {},
+        "tags": [TAG, TIER_TAG] if tier in tiers.FLOWS else [TAG],
+        "parameters": {name: value for name, value in offered.items() if name in flow.parameters.properties},
         "parameter_openapi_schema": flow.parameters.model_dump_for_openapi(),
         "enforce_parameter_schema": True,
         "work_pool_name": wanted.pool and wanted.pool.name,

@@ -30,7 +30,7 @@ class Pool:
 class Wanted:
     # Each target's `name=URL#options`, or None for one that is already saved.
     targets: dict[str, str | None] = field(repr=False)
-    # Every tier flow gets these, and `targets`.
+    # Each flow gets those of these that it takes, and `targets`.
     parameters: dict[str, str | None]
     watches: dict[str, Watch]
     timezone: str

@@ -24,7 +24,9 @@ def _variable(name: str, default: str | None = None) -> str | None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--target", action="append", metavar="NAME[=URL]", help="repeatable; a bare name is a saved target")
-    add("--baseline", metavar="NAME", help="the target that the others are compared with")
+    against = parser.add_mutually_exclusive_group().add_argument
+    against("--baseline", metavar="NAME", help="the target that the others are compared with")
+    against("--reference", metavar="FILE", help="instead of a baseline: a file or gs:// URL that `reference` wrote")
     add("--output", metavar="DIR", help="a folder or gs://BUCKET/PREFIX; by default MATRIX_BUCKET, or benchmarks/runs")
     for tier, (cron, hours) in _WATCHED.items():
         flag = tier.lower()
@@ -99,16 +101,33 @@ def _output(given: str, in_container: bool) -> str:
     return _absolute(given)
 
 
-def _matrix(given: str, scheduled: list[str], in_container: bool) -> str:
+def _in_image(path: str, flag: str) -> str:
+    if not Path(path).is_absolute():
+        raise InputError(f"on Cloud Run, a file for {flag} needs its absolute path inside the image")
+    return path
+
+
+def _matrix(given: str, scheduled: list[str], in_container: bool, needs_v3: bool) -> str:
     if in_container and given not in PUBLISHED:
-        if not Path(given).is_absolute():
-            raise InputError("on Cloud Run, --matrix takes a published matrix or an absolute path inside the image")
-        return given
-    tiers = load_matrix(given).tiers
+        return _in_image(given, "--matrix")
+    matrix = load_matrix(given)
     for tier in scheduled:
-        if tier not in tiers:
+        if tier not in matrix.tiers:
             raise InputError(f"{given} has no tier {tier}: add it, or pass --{tier.lower()}-schedule off")
+    if needs_v3 and matrix.rule != "v3":
+        raise InputError(f"--reference needs rule v3, and {given} has rule {matrix.rule}")
     return given if given in PUBLISHED else _absolute(given)
+
+
+def _reference(given: str | None, in_container: bool) -> str | None:
+    from dgem_matrix.store.reference import read_reference
+
+    if not given or given.startswith("gs://"):  # the workers' account may be the only one that can read it
+        return given
+    if in_container:
+        return _in_image(given, "--reference")
+    read_reference(_absolute(given))
+    return _absolute(given)
 
 
 def _wanted(args: argparse.Namespace) -> Wanted:
@@ -126,7 +145,8 @@ def _wanted(args: argparse.Namespace) -> Wanted:
         targets=targets,
         parameters={
             "baseline": args.baseline,
-            "matrix": _matrix(args.matrix or DEFAULT, list(watches), in_container),
+            "matrix": _matrix(args.matrix or DEFAULT, list(watches), in_container, bool(args.reference)),
+            "reference": _reference(args.reference, in_container),
             "output": _output(args.output or _variable("MATRIX_BUCKET") or "benchmarks/runs", in_container),
         },
         watches=watches,

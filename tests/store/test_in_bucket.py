@@ -62,7 +62,7 @@ async def test_another_machine_goes_on_from_the_bucket(sitting, front, bucket, t
         sent.add(name := object_name(request).rpartition("/")[2])
         if name == "manifest.json":
             manifest = json.loads(request.content.split(b"\n\n")[2].rpartition(b"\n--")[0])
-            assert {entry["path"] for entry in manifest["receipts"]} | {"matrix.json"} <= sent
+            assert {entry["path"] for entry in manifest["receipts"]} | {"matrix.used.json"} <= sent
     with pytest.raises(InputError, match="already holds a run"):
         await sitting("second", [])
     directory = await sitting("second", [1, 2, 3], resume=True)
@@ -120,7 +120,7 @@ async def test_an_account_that_only_creates_objects_can_upload(sitting, front, b
         directory.write(name, b"{}")
     assert upload(directory, bucket) == Location(bucket) / "run"
     assert [name.partition("/run/")[2] for name in front.written[1:]] == [
-        *("health__a__r1.json", "items__a__r1.json", "matrix.json", "report.md", "z/page.html"),
+        *("health__a__r1.json", "items__a__r1.json", "matrix.used.json", "report.md", "z/page.html"),
         *("manifest.json", "summary.json"),
     ]
     with pytest.raises(StoreError, match=f"upload failed.*kept in {tmp_path}/run"):

@@ -17,7 +17,19 @@ parser.add_argument("command", nargs="+")
 parser.add_argument("-u", "--upstream", required=True)
 parser.add_argument("--http-retries", required=True)
 parser.add_argument("--flatten-score", action="store_true")
-for flag in "-k -o -w -n --dataset --host --port --temperature --prompt-layout --catch-all --noul-mode".split():
+for flag in [
+    "-k",
+    "-o",
+    "-w",
+    "-n",
+    "--dataset",
+    "--host",
+    "--port",
+    "--temperature",
+    "--prompt-layout",
+    "--catch-all",
+    "--noul-mode",
+]:
     parser.add_argument(flag)
 args = parser.parse_args()
 with Path(os.environ["FAKE_DGEM_CALLS"]).open("a") as calls:

@@ -108,7 +108,7 @@ class PrefectServer:
         return eventually(look)
 
     def clear(self):
-        for kind in ("automations", "deployments", "block_documents"):
+        for kind in ("automations", "deployments", "flow_runs", "block_documents"):
             for found in self.post(f"/{kind}/filter"):
                 self.http.delete(f"/{kind}/{found['id']}").raise_for_status()
         for name in self.all("work_pools"):
