@@ -1,13 +1,14 @@
 """Running a flow from this process."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from dgem_matrix.errors import MatrixError
 from dgem_matrix.events import Listener
 from dgem_matrix.flows.embedded import prefect_server
-from dgem_matrix.flows.launch import Launch, Outcome, prepared
+from dgem_matrix.flows.launch import Launch, Outcome, Watch, prepared
 from dgem_matrix.store.location import Location
 from dgem_matrix.suites.opening import run_location
 from dgem_matrix.suites.plan import Plan
@@ -32,11 +33,11 @@ async def _run(launch: Launch, name: str) -> None:
         await state.aresult()
 
 
-def run_plan(plan: Plan, listeners: Sequence[Listener] = ()) -> Outcome:
+def run_plan(plan: Plan, listeners: Sequence[Listener] = (), watch: Watch = nullcontext) -> Outcome:
     location = run_location(plan)
     plan.settings = plan.settings.model_copy(update={"out_dir": str(location)})
     with prefect_server() as shared:
-        launch = Launch(plan, list(listeners), shared_server=shared)
+        launch = Launch(plan, list(listeners), watch, shared_server=shared)
         asyncio.run(_run(launch, location.name))
     if launch.outcome is None:
         raise MatrixError("the flow run ended without a verdict")
@@ -45,8 +46,8 @@ def run_plan(plan: Plan, listeners: Sequence[Listener] = ()) -> Outcome:
     return launch.outcome
 
 
-def run_sweep(plan: "SweepPlan", location: Location, progress: Callable[[int], None] | None = None) -> "Ledger":
+def run_sweep(plan: "SweepPlan", location: Location, watch: Watch = nullcontext) -> "Ledger":
     with prefect_server():
         from dgem_matrix.flows.sweep import SweepLaunch, run_prepared
 
-        return asyncio.run(run_prepared(SweepLaunch(plan, location, progress)))
+        return asyncio.run(run_prepared(SweepLaunch(plan, location, watch)))

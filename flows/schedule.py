@@ -14,7 +14,7 @@ from dgem_matrix.suites.session import Session
 from dgem_matrix.tasks.steps import RETRY_WAITS, check_health, run_step
 
 
-async def _together(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+async def together(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
     """The first error ends them all."""
     try:
         async with asyncio.TaskGroup() as group:
@@ -64,6 +64,6 @@ async def ask_targets(session: Session) -> None:
                     group.create_task(run(step))
                     await session.winding_down[step].wait()
 
-    await _together(check_health(target) for target in plan.targets)
-    await _together(lane(target) for target in plan.targets)
-    await _together(run(step) for step in plan.steps if plan.kind(step) == "latency")
+    await together(check_health(target) for target in plan.targets)
+    await together(lane(target) for target in plan.targets)
+    await together(run(step) for step in plan.steps if plan.kind(step) == "latency")

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from dgem_matrix import inputs
 from dgem_matrix.errors import InputError, MatrixError, TargetStopped
-from dgem_matrix.flows.schedule import _together
+from dgem_matrix.flows.schedule import together
 from dgem_matrix.store.location import Location
 from dgem_matrix.sweep import render
 from dgem_matrix.sweep.ledger import Ledger
@@ -51,7 +51,7 @@ async def _ask(session: SweepSession) -> None:
             await task(model, trial)
 
     tasks.session.set(session)
-    await _together(run(model, trial) for trial in range(1, plan.settings.trials + 1) for model in plan.models)
+    await together(run(model, trial) for trial in range(1, plan.settings.trials + 1) for model in plan.models)
 
 
 async def _follow(session: SweepSession, progress: Callable[[int], None] | None) -> None:

@@ -25,7 +25,7 @@ def _cache_key(context: Any, parameters: dict[str, Any]) -> str:
     return f"dgem-matrix/{session.get().directory.manifest.key}/{Step(**parameters).name}"
 
 
-def _answers_are_missing(task: Any, run: Any, state: Any) -> bool:
+def answers_are_missing(task: Any, run: Any, state: Any) -> bool:
     return isinstance(state.data, AnswersMissing)
 
 
@@ -36,7 +36,7 @@ def _answers_are_missing(task: Any, run: Any, state: Any) -> bool:
     persist_result=True,
     result_serializer="json",
     retries=len(RETRY_WAITS),
-    retry_condition_fn=_answers_are_missing,
+    retry_condition_fn=answers_are_missing,
 )
 async def run_step(suite: str, target: str, run: int, perm: str | None) -> str:
     return await session.get().run_step(Step(suite, target, run, perm), task_run.run_count > len(RETRY_WAITS))

@@ -49,7 +49,7 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = _parser(argv)
-    args, unknown = parser.parse_known_args(argv)
+    args, unknown = parser.parse_known_args(argv, argparse.Namespace(argv=argv))
     if unknown:  # argparse would repeat them all, and one may be an address or a key
         flags = [word.partition("=")[0] for word in unknown if word.startswith("-")]
         parser.error(f"unknown flag {flags[0]}" if flags else "too many arguments; each target needs its own --target")

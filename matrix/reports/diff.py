@@ -37,7 +37,8 @@ def _case(one: ChangedCase, case: Case | None, questions: list[Asked], shown: Se
         repeats = {target: runs for target, runs in asked.repeats.items() if target in shown}
         if not all(repeat.right for runs in repeats.values() for repeat in runs):
             words = next((q.instructions for q in case.questions if q.id == asked.qid), None) if case else None
-            yield f"  {_short(words or asked.qid or 'question')}  right answer: {label_text(case, asked.qid, asked.expected)}"
+            gold = label_text(case, asked.qid, asked.expected)
+            yield f"  {_short(words or asked.qid or 'question')}  right answer: {gold}"
             for target, runs in repeats.items():
                 yield f"    {target:{max(map(len, repeats))}}  {'   '.join(_repeat(case, asked, run) for run in runs)}"
 

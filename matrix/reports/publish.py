@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dgem_matrix import jsonio
 from dgem_matrix.gates.model import Judgement
+from dgem_matrix.reports import ci
 from dgem_matrix.reports.report import render_report
 from dgem_matrix.reports.summary import build_summary
 from dgem_matrix.scoring.run import RunScores
@@ -25,4 +26,7 @@ def publish(directory: RunDirectory, scores: RunScores, judgement: Judgement) ->
     directory.write(SUMMARY, summary + b"\n")
     markdown = render_report(scores, judgement)
     directory.write(REPORT, markdown.encode())
-    return Published(json.loads(summary), markdown)
+    published = Published(json.loads(summary), markdown)
+    directory.write(ci.JUNIT, ci.junit(published.summary))
+    directory.write(ci.COMMENT, ci.comment(published.summary).encode())
+    return published
