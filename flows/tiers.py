@@ -8,9 +8,7 @@ from prefect import Flow, State, flow
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 from prefect.states import Cancelled, Failed
-from pydantic import ValidationError
 
-from dgem_matrix import inputs
 from dgem_matrix.definition.loader import DEFAULT
 from dgem_matrix.errors import MatrixError
 from dgem_matrix.events import json_line
@@ -55,7 +53,9 @@ def _launch(tier: str, targets: list[str], output: str, label: str | None, **mor
     label = label or f"{'scheduled-' * scheduled}{tier.lower()}-{due:%H%M}"
     resolved = resolve(targets, more.pop("competitors", []))
     run_id = f"{due:%Y%m%d}-{label}"
-    plan = make_plan(RunSettings(tier=tier, label=label, run_id=run_id, resume=True, **more), resolved)
+    plan = make_plan(
+        RunSettings.from_flags({"tier": tier, "label": label, "run_id": run_id, "resume": True, **more}), resolved
+    )
     name = f"{due:%Y%m%d-%H%M}-{tier}"
     place = Location(output) / tier / name
     if not (scheduled and _claim(place)):
@@ -69,8 +69,6 @@ async def _run(tier: str, **parameters: Any) -> State[None]:
         return await conduct(launch)
     try:
         return await conduct(_launch(tier, **parameters))
-    except ValidationError as error:
-        return Failed(name="Broken", message=inputs.explain(error, RunSettings)[1])
     except MatrixError as error:
         return Failed(name="Broken", message=str(error))
 

@@ -4,11 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from dgem_matrix import events, inputs
 from dgem_matrix.client.target import parse_competitor, parse_target, targets_from_environment
-from dgem_matrix.errors import InputError
 from dgem_matrix.flows.cli import verdicts
 from dgem_matrix.flows.cli.plan import print_plan
 from dgem_matrix.suites.plan import make_plan
@@ -49,11 +46,7 @@ def _settings(args: argparse.Namespace) -> RunSettings:
     given = {
         name: value for name, value in vars(args).items() if name in RunSettings.model_fields and value is not None
     }
-    try:
-        return RunSettings.model_validate(given | {"confirm": args.confirm or args.plan})
-    except ValidationError as error:
-        flag, _, cause = inputs.explain(error, RunSettings)[1].partition(":")
-        raise InputError(f"--{flag.replace('_', '-')}:{cause}") from None
+    return RunSettings.from_flags(given | {"confirm": args.confirm or args.plan})
 
 
 def execute(args: argparse.Namespace) -> int:
