@@ -142,7 +142,7 @@ def yaml_documents(
             if plain and value in ("", "~", "null", "Null", "NULL"):
                 value = None
             elif plain and literal and _JSON_LITERAL.fullmatch(value.lower()):
-                value = json.loads(value.lower())
+                value = _JSON.decode(value.lower())
         else:
             is_list = isinstance(event, yaml.SequenceStartEvent)
             value = [] if is_list else {}

@@ -5,6 +5,7 @@ MIB = 1024 * 1024
 MATRIX_FILE_BYTES = 1 * MIB
 CASE_FILE_BYTES = 512 * MIB
 CASES_PER_SUITE = 1_000_000
+LABELS = 10_000  # in a file of labelled examples
 FIELD_CHARS = 16 * MIB  # one cell of a table
 HEADER_LINES = 20  # a table's header is among its first rows
 PATTERN_CHARS = 10_000  # with counted repeats written out

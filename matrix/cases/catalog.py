@@ -60,7 +60,7 @@ BUILDERS: dict[str, Callable[[Sources], list[Case]]] = {
 
 def _from_file(suite: Suite, file: Path) -> list[Case]:
     if suite.kind != "golden":
-        return read_cases(file, *filter(None, [suite.question]))
+        return read_cases(file, suite.question)
     return [wrap(case, suite.prompt, suite.system) for case in read_golden(file)]
 
 

@@ -1,12 +1,14 @@
 """A user's own file of decision cases."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from dgem_matrix import inputs, limits
+from dgem_matrix import inputs
+from dgem_matrix.cases import labelled, records, tables
 from dgem_matrix.cases.model import Case, Question, QuestionType, yes_or_no
 from dgem_matrix.definition.model import Strict
 from dgem_matrix.errors import InputError
@@ -85,26 +87,22 @@ class CaseEntry(Strict):
         return Case(self.id, self.state, questions, self.subset, self.tier)
 
 
-def _records(path: Path) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(inputs.read_text(path, limits.CASE_FILE_BYTES).split("\n"), 1):
-        if line.strip():
-            yield number, inputs.parse_json(line, path, number)
+def _labelled(path: Path, found: Iterator[tuple[int, Case]]) -> list[Case]:
+    return records.collect(path, found, lambda case, _: case, CaseEntry)
 
 
-def read_cases(path: Path) -> list[Case]:
-    cases: list[Case] = []
-    lines: dict[str, int] = {}
-    for line, record in _records(path):
-        try:
-            case = CaseEntry.model_validate(record).case()
-        except ValidationError as error:
-            raise InputError(f"{path}:{line}: {inputs.explain(error, CaseEntry)[1]}") from None
-        except ValueError as error:
-            raise InputError(f"{path}:{line}: {error}") from None
-        if case.id in lines:
-            raise InputError(f"{path}:{line}: the id {case.id!r} is already used on line {lines[case.id]}")
-        if len(cases) == limits.CASES_PER_SUITE:
-            raise InputError(f"{path}:{line}: more than the limit of {limits.CASES_PER_SUITE:,} cases")
-        lines[case.id] = line
-        cases.append(case)
-    return cases
+def read_cases(path: Path, question: str | None = None) -> list[Case]:
+    """Labelled examples, of which `question` is asked, or cases that bring their own questions."""
+    if tables.is_table(path):
+        table = tables.read_table(path, labelled.is_header, labelled.WANTED)
+        return _labelled(path, labelled.labelled_cases(path, table.line, table.columns, table.rows, question))
+    found = records.read_records(path, typed=("state", "expected"))
+    head = list(islice(found, 1))
+    found = chain(head, found)
+    for line, first in head:
+        names = set(map(tables.column_name, first)) if isinstance(first, dict) else set()
+        if labelled.is_header(names) and "questions" not in names and not isinstance(first.get("expected"), dict):
+            return _labelled(path, labelled.labelled_cases(path, line, first, found, question))
+        if question and "questions" in names:
+            raise InputError(f"{path}:{line}: these cases bring their own questions; leave `question` out")
+    return records.collect(path, found, lambda record, _: CaseEntry.model_validate(record).case(), CaseEntry)

@@ -35,7 +35,7 @@ def listed(cell: str, path: Path, line: int) -> Any:
     return inputs.parse_json(cell, path, line)
 
 
-def _name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.casefold())
 
 
@@ -62,7 +62,7 @@ def _rows(cells: Cells, names: list[str], path: Path) -> Iterator[tuple[int, dic
     for line, row in cells:
         if any(row[width:]):
             raise InputError(f"{path}:{line}: more cells than the header has; quote a cell that holds the separator")
-        if row[0].casefold() == names[0] and list(map(_name, row)) == names:  # files joined end to end
+        if row[0].casefold() == names[0] and list(map(column_name, row)) == names:  # files joined end to end
             continue
         yield line, {name: row[at] if at < len(row) else "" for at, name in kept}
 
@@ -75,7 +75,7 @@ def read_table(path: Path, is_header: Callable[[Collection[str]], bool], wanted:
     for delimiter in ",;\t|":
         with suppress(InputError):  # quotes make sense under the right separator only
             for line, row in islice(_cells(text, delimiter, path), limits.HEADER_LINES):
-                names = list(map(_name, row))
+                names = list(map(column_name, row))
                 if sum(map(bool, names)) > 1 and is_header(names):
                     headers.append((line, delimiter, names))
                     break

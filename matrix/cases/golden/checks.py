@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,20 +9,12 @@ from typing import Any
 from dgem_matrix import inputs, jsonio
 from dgem_matrix.cases.golden import patterns
 from dgem_matrix.cases.model import Case, CheckResult
+from dgem_matrix.cases.text import composed, folded
 from dgem_matrix.errors import GraderError
 
 GRADER_VERSION = 1  # raise it whenever an output could get another grade
 
 _FENCE = re.compile(r"```(?:json\w*)?(.*?)```", re.DOTALL | re.IGNORECASE)
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
-
-
-def folded(text: str) -> str:
-    """Canonical caseless form (Unicode 3.13), with each run of white space as one space."""
-    return " ".join(_composed(unicodedata.normalize("NFD", text).casefold()).split())
 
 
 def _joined(text: str, at: int) -> bool:
@@ -85,9 +76,9 @@ class Regex:
     pattern: str
 
     def run(self, output: str) -> CheckResult:
-        text = _composed(output).strip()
+        text = composed(output).strip()
         forms = dict.fromkeys((text, " ".join(text.split())))  # as written too, for patterns about lines
-        found = any(patterns.search(_composed(self.pattern), form, ignore_case=True) for form in forms)
+        found = any(patterns.search(composed(self.pattern), form, ignore_case=True) for form in forms)
         fault = "" if found == (self.key == "regex") else "matched" if found else "no match"
         return _result(f"{self.key} /{self.pattern}/", fault)
 
@@ -118,8 +109,8 @@ class JsonFields:
             return _result(name, str(error))
         if not isinstance(value, dict):
             return _result(name, "JSON, but not an object")
-        keys = set(map(_composed, value))
-        missing = [field for field in self.fields if _composed(field) not in keys]
+        keys = set(map(composed, value))
+        missing = [field for field in self.fields if composed(field) not in keys]
         return _result(name, f"missing {', '.join(missing)}" if missing else "")
 
 
