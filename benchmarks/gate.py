@@ -24,14 +24,17 @@ ROWS = {
     "None, T0 against a reference of 1 run": (T0, Scenario()),
     "None, T0 against a reference of 5 runs": (T0, Scenario(baseline_runs=5)),
     "None, T1 against a reference of 6 runs": (T1, Scenario(baseline_runs=6)),
+    "None, T1 against a reference of 1 run": (T1, Scenario(baseline_runs=1)),
     "None, --quick": (T1, Scenario(quick=True)),
     "None, labels only": (T1, Scenario(labels_only=True)),
     "None, probabilities to 2 decimals": (T1, Scenario(decimals=2)),
+    "None, only the candidate rounds to 2 decimals": (T1, Scenario(decimals=2, exact_baseline=True)),
     "Every case a little worse, 0.5 points": (T1, Scenario(diffuse=0.5)),
     "Every case a little worse, 1 point": (T1, Scenario(diffuse=1)),
     "The same, --quick": (T1, Scenario(diffuse=1, quick=True)),
     "The same, labels only": (T1, Scenario(diffuse=1, labels_only=True)),
     "The same, probabilities to 2 decimals": (T1, Scenario(diffuse=1, decimals=2)),
+    "The same, only the candidate rounds": (T1, Scenario(diffuse=1, decimals=2, exact_baseline=True)),
     "The same, an underconfident model": (T1, Scenario(diffuse=1, sharpness=0.7)),
     "The same, and overconfident too": (T1, Scenario(diffuse=1, temperature=0.5)),
     "The same, several questions a case": (T1_GROUPED, Scenario(diffuse=1)),
@@ -45,6 +48,7 @@ ROWS = {
     "The same in one suite": (T1, Scenario(reshuffle=0.5, suite="jev_systemone")),
     "Temperature halved": (T1, Scenario(temperature=0.5)),
     "Temperature doubled": (T1, Scenario(temperature=2)),
+    "Temperature doubled, probabilities to 2 decimals": (T1, Scenario(temperature=2, decimals=2)),
 }
 THRESHOLDS = Thresholds()
 

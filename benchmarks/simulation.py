@@ -3,7 +3,7 @@
 Each item has fixed logits and each request fresh noise, fitted to dgem's published size, accuracy and agreement.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -63,6 +63,7 @@ class Scenario:
     subset: int | None = None
     sharpness: float = 5  # gives a mean confidence near 0.92, as published
     decimals: int | None = None  # to which probabilities are rounded
+    exact_baseline: bool = False  # only the candidate rounds
     labels_only: bool = False
     baseline_runs: int | None = None  # as in a pinned reference
     quick: bool = False
@@ -145,7 +146,8 @@ def draw_suite(random, name, shape, scenario):
 
     theirs = serve(before, scenario.baseline_runs or shape.runs, noise, 1)
     ours = serve(after, shape.runs, noise * change.candidate_noise, change.temperature)
-    baseline, candidate = side(theirs, scenario), side(ours, scenario, np.broadcast_to(answered, ours.shape[:2]))
+    baseline = side(theirs, replace(scenario, decimals=None) if scenario.exact_baseline else scenario)
+    candidate = side(ours, scenario, np.broadcast_to(answered, ours.shape[:2]))
     if scenario.quick:
         differ = (np.bincount(case, baseline.pick[0] != candidate.pick[0]) > 0)[case]
         asked = [(np.arange(len(one))[:, None] == 0) | differ for one in (theirs, ours)]

@@ -135,7 +135,7 @@ def _assess(scope: _Scope, alpha: float, fail_pp: float, sign_budget: float, thr
         loss,
         plain,
         detectable(float(units @ units), loss.cases, alpha, fail_pp / 100),
-        blocks=worse and loss.size >= fail_pp / 100 and plain >= -1e-12,  # more right answers are never blocked
+        blocks=worse and loss.size >= fail_pp / 100 and plain > 1e-12,  # only fewer right answers are blocked
         worse=worse,
         signs=_signs(scope, sign_budget, thresholds),
     )

@@ -15,6 +15,7 @@ from dgem_matrix.scoring.statistics import Flags, Floats
 SPAN_PER_ERROR = 0.4
 ERROR_RATES = (0.03, 0.25)
 _TINY = 1e-300
+_ROUNDED_TO_ZERO = 600  # log odds that only _TINY gives
 
 
 @dataclass(frozen=True)
@@ -76,22 +77,21 @@ def by_case(values: Floats, case: Codes) -> Floats:
     return means
 
 
-def credit(side: Side, among: Flags, span: float) -> Floats:
+def _ranked(side: Side, among: Flags) -> Floats:
+    return np.sort(side.decisiveness[side.answered & among & ~np.isnan(side.decisiveness)])
+
+
+def credit(side: Side, ranked: Floats, span: float, tied: float) -> Floats:
     """For each answer, the probability of the right label on a scale that no change of temperature can move.
 
     A narrow win or loss earns about a half, and a clear one 1 or 0. How narrow is read from the answer's rank among
-    this side's answers to the questions `among`, so the model's calibration plays no part, and rounding a small one.
+    this side's own, so calibration plays no part. Rounding makes the clearest answers tie; that share, `tied`, ties
+    on both sides, or the side with more rounding would gain.
     """
-    ranked = np.sort(side.decisiveness[side.answered & among & ~np.isnan(side.decisiveness)])
-    if not len(ranked):
-        return side.right.astype(float)
     rank = np.searchsorted(ranked, side.decisiveness, side="right") / len(ranked)  # NaN ranks last
+    rank[rank > 1 - tied + 1e-12] = 1
     credits: Floats = expit(np.where(side.right, rank, -rank) / span)
     return credits
-
-
-def _has_probabilities(side: Side) -> bool:
-    return not np.isnan(side.decisiveness).all()
 
 
 def _losses(baseline: Side, candidate: Side) -> tuple[Floats, Floats]:
@@ -102,11 +102,13 @@ def _losses(baseline: Side, candidate: Side) -> tuple[Floats, Floats]:
         return mean_over_runs(theirs, baseline.answered) - np.nan_to_num(mean_over_runs(ours, candidate.answered))
 
     plain = loss(baseline.right, candidate.right)
-    if not (_has_probabilities(baseline) and _has_probabilities(candidate)):
+    theirs, ours = _ranked(baseline, shared), _ranked(candidate, shared)
+    if not (len(theirs) and len(ours)):
         return plain, plain
     right = np.concatenate([side.right[side.answered & shared] for side in (baseline, candidate)])
     span = SPAN_PER_ERROR * float(np.clip(1 - right.sum() / max(len(right), 1), *ERROR_RATES))
-    return loss(credit(baseline, shared, span), credit(candidate, shared, span)), plain
+    tied = max(float((ranked > _ROUNDED_TO_ZERO).mean()) for ranked in (theirs, ours))
+    return loss(credit(baseline, theirs, span, tied), credit(candidate, ours, span, tied)), plain
 
 
 def _agreement(pairs: list[tuple[Codes, Codes]], width: int) -> Floats:

@@ -137,3 +137,9 @@ def test_option_order_trips_only_beyond_its_noise(run, flips, verdict):
     built.add("order", "none", new="+" * 100, old="+" * 100)
     built.add("order", "random", new="-" * flips + "+" * (100 - flips), old="+" * 100)
     assert built.verdicts()["order"] == verdict
+
+
+@pytest.mark.parametrize("more", [{"exact_baseline": True}, {"temperature": 0.5}, {"temperature": 2}])
+def test_rounding_that_differs_between_the_targets_is_no_loss_and_no_gain(more):
+    pairs = draw_tier(np.random.default_rng(4), T1, Scenario(noise=0, decimals=2, **more))
+    assert abs(assess(pairs, Thresholds())[0].loss.size) < 0.001
