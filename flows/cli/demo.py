@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from dgem_matrix.errors import InputError
-from dgem_matrix.flows.cli import verdicts
+from dgem_matrix.flows.cli import progress, verdicts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +40,6 @@ def execute(args: argparse.Namespace) -> int:
     print("Running T1 of the builtin matrix on three simulated servers; one has broken cases.", file=sys.stderr)
     with running_apart("builtin", servers) as urls:
         targets = [parse_target(f"{name}={url}") for name, url in urls.items()]
-        outcome = run_plan(make_plan(settings, targets))
+        outcome = run_plan(make_plan(settings, targets), watch=progress.show)
     verdicts.show(outcome.directory, outcome.summary)
     return 0

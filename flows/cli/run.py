@@ -6,7 +6,8 @@ from pathlib import Path
 
 from dgem_matrix import events, inputs
 from dgem_matrix.client.target import parse_competitor, parse_target, targets_from_environment
-from dgem_matrix.flows.cli import verdicts
+from dgem_matrix.flows.cli import progress, verdicts
+from dgem_matrix.flows.cli.interrupt import resumable
 from dgem_matrix.flows.cli.plan import print_plan
 from dgem_matrix.suites.plan import make_plan
 from dgem_matrix.suites.settings import RunSettings
@@ -62,7 +63,12 @@ def execute(args: argparse.Namespace) -> int:
         return 0
 
     from dgem_matrix.flows.runner import run_plan
+    from dgem_matrix.suites.opening import run_location
 
-    outcome = run_plan(plan, [events.json_line if settings.log_json else events.plain_line])
+    with resumable(args.argv, plan.redactor, run_location(plan)):
+        if settings.log_json:
+            outcome = run_plan(plan, [events.json_line])
+        else:  # on a terminal, the bars say all that the lines would
+            outcome = run_plan(plan, [] if sys.stderr.isatty() else [events.plain_line], progress.show)
     verdicts.show(outcome.directory, outcome.summary)
     return verdicts.exit_code(outcome.overall, args.fail_on)

@@ -8,7 +8,6 @@ from dgem_matrix.standin.settings import Settings, flag
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.description = "Serve a simulation of a dgem server. It answers from the matrix's cases, not from a model."
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     parser.add_argument("--port", type=int, default=8080, help="0 takes a free port (default: %(default)s)")
     for setting in fields(Settings):
