@@ -1,8 +1,6 @@
 """The sweep's flow. Its parameters name models and files, and never hold an address."""
 
-import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +11,7 @@ from pydantic import ValidationError
 
 from dgem_matrix import inputs
 from dgem_matrix.errors import InputError, MatrixError, TargetStopped
+from dgem_matrix.flows.launch import Watch
 from dgem_matrix.flows.schedule import together
 from dgem_matrix.store.location import Location
 from dgem_matrix.sweep import render
@@ -25,8 +24,6 @@ from dgem_matrix.sweep.settings import SweepSettings
 from dgem_matrix.tasks import sweep as tasks
 from dgem_matrix.tasks.steps import RETRY_WAITS
 
-_PROGRESS_SECONDS = 5
-
 
 @dataclass
 class SweepLaunch:
@@ -34,7 +31,7 @@ class SweepLaunch:
 
     plan: SweepPlan
     location: Location
-    progress: Callable[[int], None] | None = None  # told the number of trials that are done
+    watch: Watch = nullcontext
     ledger: Ledger | None = None
 
 
@@ -54,19 +51,10 @@ async def _ask(session: SweepSession) -> None:
     await together(run(model, trial) for trial in range(1, plan.settings.trials + 1) for model in plan.models)
 
 
-async def _follow(session: SweepSession, progress: Callable[[int], None] | None) -> None:
-    while progress:
-        await asyncio.sleep(_PROGRESS_SECONDS)
-        progress(session.done)
-
-
 async def _conduct(launch: SweepLaunch) -> State[None]:
     async with open_sweep(launch.plan, launch.location) as session:
-        following = asyncio.create_task(_follow(session, launch.progress))
-        try:
+        with launch.watch(session.shares):
             await _ask(session)
-        finally:
-            following.cancel()
     launch.ledger = ledger = session.ledger
     with suppress(Exception):  # the result does not depend on its display
         await artifacts.acreate_markdown_artifact(render.markdown(ledger), "pass-matrix", "The pass matrix")
@@ -91,6 +79,7 @@ async def sweep(
     models: list[str] = [],  # noqa: B006
     trials: int = 3,
     workers: int = 8,
+    timeout: float = 300,
     prompt: str | None = None,
     system: str | None = None,
     out_dir: str | None = None,
@@ -104,6 +93,7 @@ async def sweep(
         models: Names of models in that file; by default all. Never an address.
         trials: How often each model is asked each case.
         workers: Requests in flight on each model.
+        timeout: Seconds for one request.
         prompt: A template around each case's input.
         system: A system message.
         out_dir: The sweep's directory, a folder or gs:// URL; by default a new folder under benchmarks/sweeps.
@@ -111,9 +101,9 @@ async def sweep(
     """
     if launch := prepared.get():
         return await _conduct(launch)
-    settings = {"trials": trials, "workers": workers, "prompt": prompt, "system": system, "resume": resume}
+    settings = {"trials": trials, "workers": workers, "timeout": timeout, "prompt": prompt, "system": system}
     try:
-        return await _conduct(_launch(models, config, cases=cases, out_dir=out_dir, **settings))
+        return await _conduct(_launch(models, config, cases=cases, out_dir=out_dir, resume=resume, **settings))
     except ValidationError as error:
         return Failed(name="Broken", message=inputs.explain(error, SweepSettings)[1])
     except MatrixError as error:
@@ -127,7 +117,7 @@ async def run_prepared(launch: SweepLaunch) -> Ledger:
         str(settings.cases),
         config="",
         models=list(launch.plan.models),
-        **settings.model_dump(include={"trials", "workers", "resume"}),
+        **settings.model_dump(include={"trials", "workers", "timeout", "resume"}),
         return_state=True,
     )
     if launch.ledger is None:

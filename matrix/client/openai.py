@@ -41,7 +41,8 @@ def body(target: Target, messages: Sequence[Json], parameters: Mapping[str, Any]
     )
 
 
-def _text(response: Any) -> str | None:
+def said(response: Any) -> str | None:
+    """The answer's text, not redacted."""
     content = dig(response, "choices", 0, "message", "content")
     if isinstance(content, list):
         content = "".join(text for part in content if isinstance(text := dig(part, "text"), str))
@@ -52,7 +53,7 @@ def read(reply: Reply, endpoint: Endpoint) -> Completion:
     if reply.error is not None:
         status = None if reply.status == 200 else reply.status
         return Completion(status, reply.wall_ms, error=reply.error, passing=is_passing(reply))
-    redact, text, served = endpoint.redactor.text, _text(reply.body), dig(reply.body, "model")
+    redact, text, served = endpoint.redactor.text, said(reply.body), dig(reply.body, "model")
     done = Completion(200, reply.wall_ms, text and redact(text))
     done.served_model = redact(served)[: limits.ERROR_CHARS] if isinstance(served, str) else None
     finish = dig(reply.body, "choices", 0, "finish_reason")

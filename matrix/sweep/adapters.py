@@ -7,7 +7,7 @@ import pkgutil
 import re
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from copy import deepcopy
 from dataclasses import dataclass
@@ -19,8 +19,9 @@ from dgem_matrix.errors import InputError
 from dgem_matrix.redact import Redactor
 from dgem_matrix.sweep.models import Model
 
-_KEY_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?(_|$)", re.IGNORECASE)
+_KEY_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|AUTHORIZATION)S?(_|$)", re.IGNORECASE)
 _SHORTEST_KEY = 8
+_URL = re.compile(r"https?://[^\s\[\]]+", re.IGNORECASE)
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]{1,9}://[^\s'\"<>]+|(?<=host=')[^']+", re.IGNORECASE)
 
 
@@ -59,13 +60,29 @@ def describe_error(error: BaseException, redactor: Redactor) -> str:
     return _ADDRESS.sub("<URL>", redactor.text(f"{type(error).__name__}: {error}"))[: limits.ERROR_CHARS]
 
 
-def hide_keys(model: Model, redactor: Redactor) -> None:
-    """An SDK finds its key by itself, so every variable that is named like one counts."""
+def _texts(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each text among the parameters, at any depth, with its key."""
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from _texts(item, key)
+
+
+def addresses(model: Model) -> list[str]:
+    """An adapter may be told where to go by a parameter, such as `base_url`."""
+    return [text for _, text in _texts(model.parameters) if _URL.fullmatch(text)]
+
+
+def hide_secrets(model: Model, redactor: Redactor) -> None:
+    """An SDK finds its key by itself, so every variable or parameter that is named like one counts."""
     if model.key_env and not os.environ.get(model.key_env, "").strip():
         raise InputError(f"target {model.name}: the variable that `key_env` names is not set")
-    for name, value in os.environ.items():
+    for name, value in (*os.environ.items(), *_texts(model.parameters)):
         if name == model.key_env or (_KEY_VARIABLE.search(name) and len(value) >= _SHORTEST_KEY):
             redactor.add_token(value.strip())
+    for url in addresses(model):
+        redactor.add_address(url, "<URL>")
 
 
 def load_adapter(model: Model, redactor: Redactor) -> Adapter:
@@ -76,7 +93,7 @@ def load_adapter(model: Model, redactor: Redactor) -> Adapter:
         function = pkgutil.resolve_name(name)
         inspect.signature(function).bind("model", [], {})
     except (Exception, SystemExit) as error:
-        hide_keys(model, redactor)
+        hide_secrets(model, redactor)
         raise InputError(
             f"target {model.name}: the adapter should be a function (model, messages, parameters) that can be imported "
             f"from the working directory: {describe_error(error, redactor)}"

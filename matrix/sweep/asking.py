@@ -8,7 +8,7 @@ from typing import Protocol
 from dgem_matrix import limits
 from dgem_matrix.client import openai
 from dgem_matrix.client.credentials import credentials_for
-from dgem_matrix.client.endpoint import GIVE_UPS_BEFORE_STOP, Endpoint, Server
+from dgem_matrix.client.endpoint import GIVE_UPS_BEFORE_STOP, Endpoint, Server, describe
 from dgem_matrix.client.target import Target
 from dgem_matrix.errors import TargetStopped
 from dgem_matrix.jsonio import Json
@@ -44,12 +44,12 @@ class ServerAsker:
         done = openai.read(reply, endpoint)
         trial = Trial(
             output=done.text,
-            error=done.error,
+            error=done.error if reply.status == 200 or done.error == f"HTTP {reply.status}" else describe(reply),
             refusal=done.refusal,
             wall_ms=round(done.wall_ms, 1),
             served_model=done.served_model,
         )
-        return Answer(trial, None if done.error else openai._text(reply.body), done.passing)
+        return Answer(trial, None if done.error else openai.said(reply.body), done.passing)
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()

@@ -4,27 +4,22 @@ import secrets
 from collections.abc import Sequence
 
 from dgem_matrix import jsonio
-from dgem_matrix.cases.golden.checks import grade, grader_fingerprint
+from dgem_matrix.cases.golden.checks import check_keys, grade, grader_fingerprint
 from dgem_matrix.cases.model import Case
 from dgem_matrix.errors import GraderError, InputError
 from dgem_matrix.redact import Redactor
 from dgem_matrix.store.manifest import now
 from dgem_matrix.sweep.ledger import CaseEntry, Cell, CheckOutcome, Ledger, Trial
+from dgem_matrix.sweep.words import some
 
-_NAMES_SHOWN = 5
 _HIDDEN = "an address or a key was taken out of this output, so it cannot be graded again"
-
-
-def some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def case_entry(case: Case, cells: dict[str, Cell], redactor: Redactor) -> CaseEntry:
     return CaseEntry(
         case_id=case.id,
         input=redactor.value(case.state),
-        checks=redactor.value([str(check) for check in case.checks]),
+        checks=[f"{key}: {jsonio.encode(value).decode()}" for key, value in redactor.value(check_keys(case)).items()],
         case_fingerprint=jsonio.fingerprint(case.state),
         grader_fingerprint=grader_fingerprint(case),
         cells=cells,
@@ -37,7 +32,7 @@ def graded(trial: Trial, case: Case, said: str, redactor: Redactor) -> Trial:
     checks, failure = [], None
     try:
         checks = [
-            CheckOutcome(check=redact(str(each.check)), passed=each.passed, detail=each.detail and redact(each.detail))
+            CheckOutcome(check=redact(each.check), passed=each.passed, detail=each.detail and redact(each.detail))
             for each in grade(case, said)
         ]
     except GraderError as error:

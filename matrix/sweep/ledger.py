@@ -1,7 +1,7 @@
 """ledger.json: everything that a sweep asked and got. Every report of a sweep is rendered from it alone."""
 
 from collections import Counter
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
@@ -62,7 +62,7 @@ class Cell(Record):
 class CaseEntry(Record):
     case_id: str
     input: list[Json]  # chat messages, before the prompt wraps them
-    checks: list[Any]
+    checks: list[str]  # as a file spells them
     case_fingerprint: str  # of the input
     grader_fingerprint: str  # of the checks, and of the rules that apply them
     cells: dict[str, Cell]  # by model

@@ -10,14 +10,16 @@ from dgem_matrix.cases.golden.reader import read_golden
 from dgem_matrix.cases.model import Case
 from dgem_matrix.client.credentials import hide
 from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.client.target import Target
 from dgem_matrix.errors import InputError
 from dgem_matrix.redact import Redactor
 from dgem_matrix.store.location import Location
-from dgem_matrix.sweep.adapters import Adapter, hide_keys, load_adapter
+from dgem_matrix.sweep.adapters import Adapter, addresses, hide_secrets, load_adapter
 from dgem_matrix.sweep.ledger import ModelEntry, Prompt
 from dgem_matrix.sweep.models import Model, check_names
 from dgem_matrix.sweep.settings import SweepSettings
 from dgem_matrix.sweep.store import load_ledger
+from dgem_matrix.sweep.words import counted
 
 
 @dataclass
@@ -34,21 +36,26 @@ class SweepPlan:
     def calls(self) -> int:
         return len(self.models) * len(self.cases) * self.settings.trials
 
+    @property
+    def size(self) -> str:
+        factors = (len(self.models), "model"), (len(self.cases), "case"), (self.settings.trials, "trial")
+        return f"{' x '.join(counted(*factor) for factor in factors)} = {counted(self.calls, 'call')}"
+
     def prompt(self) -> Prompt:
         texts = {"template": self.settings.prompt, "system": self.settings.system}
         return Prompt(**self.redactor.value(texts), fingerprint=jsonio.fingerprint(texts))
 
     def model_entry(self, model: Model) -> ModelEntry:
+        address = model.target.base if model.target else " ".join(addresses(model))
         facts = {
-            "model": model.model,
-            "parameters": model.parameters,
+            **self.redactor.value({"model": model.model, "parameters": model.parameters}),
             # One salt for all sweeps, so that any two can be compared.
-            "address_digest": model.target.address_digest("sweep") if model.target else None,
+            "address_digest": Target(model.name, address).address_digest("sweep") if address else None,
             "adapter": model.adapter,
             "adapter_digest": self.adapters[model.name].digest if model.adapter else None,
         }
         fingerprint = jsonio.fingerprint(json.dumps(facts, sort_keys=True))
-        return ModelEntry(name=model.name, fingerprint=fingerprint, **self.redactor.value(facts))
+        return ModelEntry(name=model.name, fingerprint=fingerprint, **facts)
 
 
 def _only_fragile(cases: list[Case], settings: SweepSettings, earlier: str) -> list[Case]:
@@ -72,6 +79,6 @@ def make_plan(settings: SweepSettings, models: Sequence[Model]) -> SweepPlan:
             hide(model.target, redactor)
         else:
             adapters[model.name] = load_adapter(model, redactor)
-            hide_keys(model, redactor)
+            hide_secrets(model, redactor)
     named = {model.name: model for model in models}
     return SweepPlan(settings, named, adapters, cases, messages, redactor, RetryPolicy.from_environment())

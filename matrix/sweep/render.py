@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dgem_matrix.events import printable
 from dgem_matrix.reports.markdown import escape, page, table
 from dgem_matrix.sweep.compare import Change, Comparison
-from dgem_matrix.sweep.grading import some
 from dgem_matrix.sweep.ledger import CLASSES, CaseClass, CaseEntry, Cell, Ledger, Trial
-from dgem_matrix.sweep.store import LEDGER
+from dgem_matrix.sweep.words import counted, some
 
 FIRST_ACTIONS: dict[CaseClass, str] = {
     "fragile": "inspect the outputs; the cause is usually the grader or an ambiguous prompt",
@@ -16,7 +15,6 @@ FIRST_ACTIONS: dict[CaseClass, str] = {
     "incomplete": "mend the error, then --resume asks only what is missing",
     "stable": "keep as smoke cases (--smoke FILE)",
 }
-_CASES_SHOWN = 20  # of each class
 _ROWS_SHOWN = 200
 _CHARS_SHOWN = 200
 _CHECKS_SHOWN = 3
@@ -45,20 +43,34 @@ def _cause(trial: Trial) -> str:
     return trial.error or f"grader: {trial.grader_error}"
 
 
-def _evidence(model: str, cell: Cell) -> Iterator[str]:
+def _finding(cell: Cell) -> Iterator[tuple[str, ...]]:
     """The first trial that failed, and the first that was not graded."""
     outcomes = cell.outcomes
     if False in outcomes:
         trial = cell.trials[outcomes.index(False)]
         failed = [check for check in trial.checks if not check.passed]
-        yield f"    {model} failed {outcomes.count(False)} of {len(outcomes)}"
-        for check in failed[:_CHECKS_SHOWN]:
-            yield f"      check:  {_short(check.check)}" + (f" ({_short(check.detail)})" if check.detail else "")
-        yield from (f"    {line}" for line in _more(len(failed), _CHECKS_SHOWN))
-        yield f"      output: {_short(trial.output or '')}"
+        yield (
+            f"failed {outcomes.count(False)} of {len(outcomes)}",
+            *(f"  check:  {_short(one.check)} ({_short(one.detail or 'failed')})" for one in failed[:_CHECKS_SHOWN]),
+            *_more(len(failed), _CHECKS_SHOWN),
+            f"  output: {_short(trial.output or '')}",
+        )
     if None in outcomes:
-        cause = _short(_cause(cell.trials[outcomes.index(None)]))
-        yield f"    {model} has {outcomes.count(None)} of {len(outcomes)} not graded: {cause}"
+        trial = cell.trials[outcomes.index(None)]
+        yield (
+            f"not graded in {outcomes.count(None)} of {len(outcomes)}: {_short(_cause(trial))}",
+            *[f"  output: {_short(trial.output or '')}"] * bool(trial.output),
+        )
+
+
+def _evidence(case: CaseEntry) -> Iterator[str]:
+    """Models that went wrong in the same way are named together."""
+    models: dict[tuple[str, ...], list[str]] = {}
+    for model, cell in case.cells.items():
+        for finding in _finding(cell):
+            models.setdefault(finding, []).append(model)
+    for (first, *rest), names in models.items():
+        yield from (f"    {line}" for line in (f"{', '.join(names)} {first}", *rest))
 
 
 def _matrix(ledger: Ledger, cases: Iterable[CaseEntry]) -> list[list[str]]:
@@ -79,7 +91,7 @@ def _by_class(ledger: Ledger) -> dict[CaseClass, list[CaseEntry]]:
 
 def totals(ledger: Ledger) -> str:
     counts = ledger.counts()
-    return f"{len(ledger.cases):,} cases: " + ", ".join(f"{counts[name]:,} {name}" for name in CLASSES)
+    return f"{counted(len(ledger.cases), 'case')}: " + ", ".join(f"{counts[name]:,} {name}" for name in CLASSES)
 
 
 def _model_totals(ledger: Ledger) -> Iterator[str]:
@@ -94,24 +106,26 @@ def _model_totals(ledger: Ledger) -> Iterator[str]:
             yield f"  {model} answered as more than one model: {some(served)}"
 
 
-def _lines(ledger: Ledger) -> Iterator[str]:
+def _lines(ledger: Ledger, limit: int) -> Iterator[str]:
     for name, cases in _by_class(ledger).items():
         yield f"{name} ({len(cases):,}): {FIRST_ACTIONS[name]}"
-        shown = [] if name == "stable" else cases[:_CASES_SHOWN]
+        shown = [] if name == "stable" else cases[:limit]
         header, *rows = _columns(_matrix(ledger, shown))
         yield header if shown else f"  {some([_short(case.case_id) for case in cases])}"
         for case, row in zip(shown, rows, strict=True):
             yield row
-            for model, cell in case.cells.items():
-                yield from _evidence(model, cell)
-        yield from (f"{line} in {LEDGER}" for line in _more(len(cases), _CASES_SHOWN) if shown)
+            yield from _evidence(case)
+        yield from (f"{line}; `dgem-matrix diff DIR --limit 0` shows all" for line in _more(len(cases), limit) if shown)
         yield ""
     yield from _model_totals(ledger)
     yield totals(ledger)
+    if not ledger.finished:
+        yield "This sweep has not finished; the answers so far count once --resume has finished it."
 
 
-def terminal(ledger: Ledger) -> str:
-    return "\n".join(map(printable, _lines(ledger)))
+def terminal(ledger: Ledger, limit: int = 20) -> str:
+    """Up to `limit` cases of each class; 0 is all."""
+    return "\n".join(map(printable, _lines(ledger, limit if limit > 0 else len(ledger.cases))))
 
 
 def _reason(change: Change) -> str:

@@ -14,7 +14,8 @@ from dgem_matrix.sweep.grading import graded, up_to_date
 from dgem_matrix.sweep.ledger import CaseEntry, Ledger, Trial
 from dgem_matrix.sweep.opening import NOT_ASKED, earlier_sitting, empty_ledger, held
 from dgem_matrix.sweep.plan import SweepPlan
-from dgem_matrix.sweep.store import save
+from dgem_matrix.sweep.publish import publish
+from dgem_matrix.sweep.store import save_ledger
 
 
 def _key(model: str, number: int, case: Case) -> str:
@@ -28,11 +29,12 @@ class SweepSession:
         self.plan, self.location, self.ledger = plan, location, ledger
         self._journal, self._askers = journal, askers
         self._cases = list(zip(plan.cases, ledger.cases, strict=True))
-        self._settled: set[str] = set()  # asking again in this sitting would be no use
+        # Keys, by model, that it would be no use to ask again in this sitting.
+        self._settled: dict[str, set[str]] = {model: set() for model in plan.models}
 
-    @property
-    def done(self) -> int:
-        return len(self._settled)
+    def shares(self) -> dict[str, float]:
+        each = len(self._cases) * self.ledger.trials
+        return {model: len(keys) / each for model, keys in self._settled.items()}
 
     def take_up(self, old: Ledger) -> None:
         """Keeps every whole answer of earlier sittings, from their ledger and their journal."""
@@ -48,7 +50,7 @@ class SweepSession:
                     trial = up_to_date(trial, case, grader == entry.grader_fingerprint, self.plan.redactor)
                     if not trial.error and not (trial.grader_error and trial.redacted):
                         entry.cells[model].trials[number - 1] = trial
-                        self._settled.add(key)
+                        self._settled[model].add(key)
 
     async def run_trial(self, model: str, number: int, last_attempt: bool) -> int:
         """Asks the cases that still lack this trial of this model. Returns how many of all cases pass it."""
@@ -65,9 +67,9 @@ class SweepSession:
             if answer.passing and not last_attempt:
                 passing.append(trial.error)
             else:
-                self._settled.add(key)
+                self._settled[model].add(key)
 
-        wanted = [pair for pair in self._cases if _key(model, number, pair[0]) not in self._settled]
+        wanted = [pair for pair in self._cases if _key(model, number, pair[0]) not in self._settled[model]]
         try:
             await in_parallel(wanted, ask, self.plan.settings.workers)
         except TargetStopped as error:
@@ -96,11 +98,11 @@ async def open_sweep(plan: SweepPlan, location: Location) -> AsyncIterator[Sweep
             session = SweepSession(plan, location, ledger, journal, askers)
             if old:
                 session.take_up(old)
-            save(location, ledger)
+            save_ledger(location, ledger)
             yield session
         ledger.finished = now()
         try:
-            save(location, ledger)
+            publish(location, ledger)
         except StoreError as error:
             raise StoreError(f"{error}. The answers are kept in {path}; --resume writes them") from None
         journal.discard()

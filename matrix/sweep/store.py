@@ -1,7 +1,4 @@
-"""A sweep's directory, in a folder or a bucket: ledger.json and matrix.csv."""
-
-import csv
-import io
+"""A sweep's directory, in a folder or a bucket: its files' names, and its ledger."""
 
 from pydantic import ValidationError
 
@@ -12,6 +9,7 @@ from dgem_matrix.sweep.ledger import Ledger
 
 LEDGER = "ledger.json"
 MATRIX = "matrix.csv"
+PAGE = "report.html"
 
 
 def is_sweep(location: Location) -> bool:
@@ -36,18 +34,5 @@ def load_ledger(location: Location) -> Ledger:
     return ledger
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.startswith(("\t", "\r")) or cell.lstrip().startswith(tuple("=+-@＝＋－＠")) else cell
-
-
-def matrix_csv(ledger: Ledger) -> str:
-    text, models = io.StringIO(), ledger.model_names
-    rows = ((_as_text(c.case_id), *(c.cells[model].result for model in models), c.case_class) for c in ledger.cases)
-    csv.writer(text, lineterminator="\n").writerows([("case_id", *models, "class"), *rows])
-    return text.getvalue()
-
-
-def save(location: Location, ledger: Ledger) -> None:
+def save_ledger(location: Location, ledger: Ledger) -> None:
     (location / LEDGER).write(ledger.model_dump_json().encode())
-    (location / MATRIX).write(matrix_csv(ledger).encode())
