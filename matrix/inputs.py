@@ -1,7 +1,9 @@
 """Reading the files that users write, with errors that name the file, the line and the cause."""
 
 import difflib
+import io
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -19,9 +21,15 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def read_text(path: Path, max_bytes: int) -> str:
     try:
-        if path.stat().st_size > max_bytes:
+        data = io.BytesIO()
+        with path.open("rb") as file:
+            size = path.stat().st_size  # 0 for a pipe
+            while size <= max_bytes and (chunk := file.read(limits.MIB)):
+                size = data.tell() + data.write(chunk)
+        if size > max_bytes:
             raise InputError(f"{path}: larger than the limit of {max_bytes // limits.MIB} MiB")
-        return path.read_text(encoding="utf-8-sig")
+        data.seek(0)
+        return io.TextIOWrapper(data, encoding="utf-8-sig").read()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -49,6 +57,8 @@ class _Spelt(float):
     """Keeps its spelling, for where text is wanted: a version 1.10, a price 9.50."""
 
     def __init__(self, text: str) -> None:
+        if math.isinf(self):
+            raise ValueError(f"the number {text[:20]} is too large; for text, put it in quotes")
         self.text = text
 
     def __str__(self) -> str:
@@ -57,8 +67,15 @@ class _Spelt(float):
 
 _JSON = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_constant=no_constant, parse_float=_Spelt)
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
+_TOO_GROWN = (
+    f"aliases expand the file more than {limits.YAML_ALIAS_GROWTH} times,"
+    f" or by more than {limits.YAML_ALIAS_BYTES // limits.MIB} MiB"
+)
+_FENCED = "remove the lines with ``` around it"
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[{}]|NaN|Infinity')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_YAML_FIXES = {"\t": "use spaces, not tabs", ":\xa0": "use a plain space after `:`, not a no-break one", "```": _FENCED}
 _YAML_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -72,6 +89,8 @@ def _check_values(value: Any, source: str) -> None:
 
 def _json_fault(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip()[-1:], error.doc[error.pos : error.pos + 2]
+    if after == "``":
+        return _FENCED
     if after.startswith(("//", "/*", "#")):
         return "JSON has no comments; remove it, or write the file as YAML"
     if before == "," and after.startswith(("]", "}")):
@@ -79,6 +98,23 @@ def _json_fault(error: json.JSONDecodeError) -> str:
     if after.startswith(("'", "“", "”", "„", "‘")):
         return 'text takes straight double quotes (")'
     return error.msg.removesuffix(" at").removesuffix(" starting")
+
+
+def _refused_at(text: str, start: int) -> int:
+    """Where the value at `start` has a NaN or a repeated key; the decoder's hooks are told no place."""
+    objects: list[set[str]] = []
+    for token in _JSON_TOKEN.finditer(text, start):
+        if token[0] == "{":
+            objects.append(set())
+        elif token[0] in ("NaN", "Infinity") or (token[2] and objects and token[1] in objects[-1]):
+            return token.start()
+        elif token[2] and objects:
+            objects[-1].add(token[1])
+        elif token[0] == "}":
+            del objects[-1:]
+            if not objects:
+                break
+    return start
 
 
 def json_at(text: str, start: int, path: Path, line: int) -> tuple[Any, int]:
@@ -93,12 +129,15 @@ def json_at(text: str, start: int, path: Path, line: int) -> tuple[Any, int]:
     except RecursionError:
         raise InputError(f"{path}:{line}: {_TOO_DEEP}") from None
     except ValueError as error:
+        line += text.count("\n", start, _refused_at(text, start))
         raise InputError(f"{path}:{line}: {error}") from None
     return value, end
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     start = len(text) - len(text.lstrip())
+    if start == len(text):
+        raise InputError(f"{path}:{first_line}: empty, where JSON is expected")
     value, end = json_at(text, start, path, first_line + text.count("\n", 0, start))
     if rest := text[end:].lstrip():
         fault = json.JSONDecodeError("more follows the value", text, len(text) - len(rest))
@@ -115,11 +154,12 @@ def yaml_documents(
     Built from the parser's events, since the library's own builder has no limit on depth or on aliases.
     """
     events: Iterator[Any] = yaml.parse(text, _YAML_PARSER)
-    anchors: dict[str, tuple[Any, int]] = {}
-    budget, line = len(text) * limits.YAML_ALIAS_GROWTH, first_line
+    anchors: dict[str, tuple[Any, int, int]] = {}  # with its size and its depth
+    budget = min(len(text) * limits.YAML_ALIAS_GROWTH, len(text.encode()) + limits.YAML_ALIAS_BYTES)
+    line, deepest = first_line, 0
 
     def build(event: Any, depth: int, literal: bool) -> Any:
-        nonlocal budget, line
+        nonlocal budget, line, deepest
         start = line = first_line + event.start_mark.line
         before, budget = budget, budget - 1
         value: Any
@@ -128,12 +168,13 @@ def yaml_documents(
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
                 raise ValueError(f"*{event.anchor} names no anchor above it; quote text that starts with *")
-            value, size = anchors[event.anchor]
+            value, size, height = anchors[event.anchor]
             if (budget := budget - size) < 0:
-                raise ValueError(f"aliases expand the file more than {limits.YAML_ALIAS_GROWTH} times")
-            if _depth(value) + depth > limits.NESTING:
+                raise ValueError(_TOO_GROWN)
+            if (deepest := max(deepest, depth + height)) > limits.NESTING:
                 raise ValueError(_TOO_DEEP)
             return value
+        outer, deepest = deepest, depth
         if event.tag and not event.tag.startswith("tag:yaml.org"):
             raise ValueError(f"the tag {event.tag} means nothing here; quote text that starts with !")
         if isinstance(event, yaml.ScalarEvent):
@@ -161,17 +202,20 @@ def yaml_documents(
             if lines is not None:
                 lines[id(value)] = start
         if event.anchor:
-            anchors[event.anchor] = value, before - budget
+            anchors[event.anchor] = value, before - budget, deepest - depth
+        deepest = max(deepest, outer)
         return value
 
     try:
         documents = [build(event, 0, False) for event in events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
-        tabbed = "\t" in "".join(text.split("\n")[line - first_line :][:1])
-        raise InputError(
-            f"{path}:{line}: not valid YAML: {'use spaces, not tabs' if tabbed else error.problem}"
-        ) from None
+        near = "".join(text.split("\n")[max(line - first_line - 1, 0) :][:2])
+        cause = next((fix for mark, fix in _YAML_FIXES.items() if mark in near), error.problem)
+        raise InputError(f"{path}:{line}: not valid YAML: {cause}") from None
+    except yaml.reader.ReaderError as error:
+        line = first_line + text.count("\n", 0, max(text.find(chr(max(error.character, 0))), 0))
+        raise InputError(f"{path}:{line}: not valid YAML: it holds a control character") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}:{line}: {str(error).splitlines()[0]}") from None
     return [document for document in documents if document is not None]

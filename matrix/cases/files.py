@@ -1,6 +1,5 @@
 """A user's own file of decision cases."""
 
-from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -43,6 +42,8 @@ class QuestionEntry(Strict):
 
 
 def _gold(type: QuestionType, criteria: Any, expected: Any) -> str:
+    if isinstance(expected, float) and expected.is_integer() and str(expected) not in map(str, criteria or ()):
+        expected = int(expected)  # as a table with gaps exports whole numbers
     if type == "noul":
         return yes_or_no(expected)
     text = str(expected)
@@ -87,22 +88,27 @@ class CaseEntry(Strict):
         return Case(self.id, self.state, questions, self.subset, self.tier)
 
 
-def _labelled(path: Path, found: Iterator[tuple[int, Case]]) -> list[Case]:
-    return records.collect(path, found, lambda case, _: case, CaseEntry)
+def _case(record: Any, position: int) -> Case:
+    if isinstance(record, dict):
+        record = {key: value for key, value in record.items() if key not in records.NOTES}
+    return CaseEntry.model_validate(record).case()
+
+
+def _labelled(path: Path, table: tables.Table, question: str | None) -> list[Case]:
+    return records.collect(path, labelled.labelled_cases(path, table, question), lambda case, _: case, CaseEntry)
 
 
 def read_cases(path: Path, question: str | None = None) -> list[Case]:
     """Labelled examples, of which `question` is asked, or cases that bring their own questions."""
     if tables.is_table(path):
-        table = tables.read_table(path, labelled.is_header, labelled.WANTED)
-        return _labelled(path, labelled.labelled_cases(path, table.line, table.columns, table.rows, question))
+        return _labelled(path, tables.read_table(path, labelled.is_header, labelled.WANTED), question)
     found = records.read_records(path, typed=("state", "expected"))
     head = list(islice(found, 1))
     found = chain(head, found)
     for line, first in head:
         names = set(map(tables.column_name, first)) if isinstance(first, dict) else set()
         if labelled.is_header(names) and "questions" not in names and not isinstance(first.get("expected"), dict):
-            return _labelled(path, labelled.labelled_cases(path, line, first, found, question))
+            return _labelled(path, labelled.as_table(path, found), question)
         if question and "questions" in names:
             raise InputError(f"{path}:{line}: these cases bring their own questions; leave `question` out")
-    return records.collect(path, found, lambda record, _: CaseEntry.model_validate(record).case(), CaseEntry)
+    return records.collect(path, found, _case, CaseEntry)

@@ -2,15 +2,18 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dgem_matrix import inputs, limits
+from dgem_matrix import limits
 from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.cases.tables import column_name
-from dgem_matrix.cases.text import folded
+from dgem_matrix.cases.records import NOTES
+from dgem_matrix.cases.tables import Table, column_name
+from dgem_matrix.cases.text import composed, folded
 from dgem_matrix.errors import InputError
 
 # Within a role, a name in an earlier group wins; two names of one group are ambiguous.
@@ -62,6 +65,7 @@ def _columns(names: Collection[str], place: str) -> dict[str, str]:
             raise InputError(f"{place}: {found[0]!r} and {found[1]!r} could each be the {role}; {_rename(role)}")
         if found:
             columns[role] = left.pop(left.index(found[0]))
+    left = [name for name in left if name not in NOTES]
     for role in ("text", "label"):
         if role not in columns:
             if len(left) != 1:
@@ -79,8 +83,6 @@ def _examples(path: Path, rows: Iterable[tuple[int, Any]], columns: Mapping[str,
     for count, (line, row) in enumerate(rows):
         if count == limits.CASES_PER_SUITE:
             raise InputError(f"{path}:{line}: more than the limit of {limits.CASES_PER_SUITE:,} cases")
-        if not isinstance(row, dict):
-            raise InputError(f"{path}:{line}: should be an object with the keys {WANTED}")
         cells = {}
         for role in _ROLES:
             value = row.get(columns.get(role))
@@ -92,44 +94,55 @@ def _examples(path: Path, rows: Iterable[tuple[int, Any]], columns: Mapping[str,
         yield _Example(line, **cells)
 
 
+def _key(label: str) -> str:
+    return folded(unicodedata.normalize("NFKC", label)).removesuffix(".")
+
+
 def _questions(examples: list[_Example], column: str, instructions: str | None, place: str) -> dict[str, Question]:
     """The question for each spelling of a label. Options are sorted, so that the order of rows changes nothing."""
     counts = Counter(example.label for example in examples)
     options: dict[str, str] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
-        options.setdefault(folded(label), " ".join(label.split()))
+        options.setdefault(_key(label), " ".join(label.split()))
     topic = "label" if column.startswith(("label", "expected", "gold", "true", "ground")) else column.replace("_", " ")
     if options.keys() <= _YES_NO.keys() and (len(options) > 1 or min(options).isalpha()):
         asked = instructions or f'Is "{topic}" true of this text?'
-        return {label: Question("label", "noul", asked, None, _YES_NO[folded(label)]) for label in counts}
+        return {label: Question("label", "noul", asked, None, _YES_NO[_key(label)]) for label in counts}
     if len(options) == 1:
         raise InputError(f"{place}: every row has the label {examples[0].label!r}; add examples of another label")
     if len(options) > limits.LABELS:
         raise InputError(f"{place}: {column!r} has more than the limit of {limits.LABELS:,} labels; {_rename('label')}")
     criteria = dict.fromkeys(options[key] for key in sorted(options))
     asked = instructions or f"Which {topic} fits this text best?"
-    return {label: Question("label", "choice", asked, criteria, options[folded(label)]) for label in counts}
+    return {label: Question("label", "choice", asked, criteria, options[_key(label)]) for label in counts}
 
 
-def labelled_cases(
-    path: Path, line: int, names: Collection[str], rows: Iterable[tuple[int, Any]], instructions: str | None
-) -> Iterator[tuple[int, Case]]:
-    """`names` are the keys of the rows, and stand on `line`."""
-    place, spelt = f"{path}:{line}", {column_name(name): name for name in names}
-    columns = _columns(spelt, place)
-    examples = list(_examples(path, rows, {role: spelt[name] for role, name in columns.items()}))
+def as_table(path: Path, records: Iterable[tuple[int, Any]]) -> Table:
+    """Of JSON or YAML, where a record may leave a key out."""
+    rows = []
+    for line, record in islice(records, limits.CASES_PER_SUITE + 1):
+        if not isinstance(record, dict):
+            raise InputError(f"{path}:{line}: should be an object with the keys {WANTED}")
+        rows.append((line, {column_name(key): value for key, value in record.items()}))
+    return Table(rows[0][0], list(dict.fromkeys(key for _, row in rows for key in row)), iter(rows))
+
+
+def labelled_cases(path: Path, table: Table, instructions: str | None) -> Iterator[tuple[int, Case]]:
+    place = f"{path}:{table.line}"
+    columns = _columns(table.columns, place)
+    examples = list(_examples(path, table.rows, columns))
     if not examples:
         return
     column = columns["label"]
-    if not _candidates("label", [column]) and len({example.label for example in examples}) == len(examples):
-        hint = inputs.suggest(column, ["label"])
-        raise InputError(f"{place}: no value of {column!r} repeats{hint}; name the columns {WANTED} in a header row")
     questions = _questions(examples, column, instructions, place)
+    first = questions[examples[0].label]
+    if first.type == "choice" and len(first.labels) == len(examples) and not _candidates("label", [column]):
+        raise InputError(f"{place}: no value of {column!r} repeats; name the columns {WANTED} in a header row")
     copies: Counter[str] = Counter()
     for example in examples:
         question, id = questions[example.label], example.id
         if not id:  # from the row's content, so that it holds when rows move
-            content = "\0".join((example.text, folded(question.expected or ""), example.subset))
+            content = "\0".join((composed(example.text), _key(question.expected or ""), folded(example.subset)))
             id = hashlib.sha256(content.encode()).hexdigest()[:12]
             copies[id] += 1
             id += f"-{copies[id]}" if copies[id] > 1 else ""

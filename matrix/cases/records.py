@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from pydantic import BaseModel, ValidationError
 
 from dgem_matrix import inputs, limits
 from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.text import folded
 from dgem_matrix.errors import InputError
 
+NOTES = ("description", "note", "notes", "comment", "comments", "remarks", "metadata", "tags")  # read by people only
 _GAP = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*+")
 _LIST = re.compile(r'\[|(\{)\s*"cases"\s*:\s*\[')
 
@@ -59,6 +62,7 @@ def collect(
     """`build` takes a record and its position from 1, and may fail to validate it as `shape`."""
     cases: list[Case] = []
     lines: dict[str, int] = {}
+    subsets: dict[str, str] = {}  # `EN` and `en` are one, spelt as it first stands
     for line, record in records:
         try:
             case = build(record, len(cases) + 1)
@@ -70,6 +74,8 @@ def collect(
             raise InputError(f"{path}:{line}: the id {case.id!r} is already used on line {lines[case.id]}")
         if len(cases) == limits.CASES_PER_SUITE:
             raise InputError(f"{path}:{line}: more than the limit of {limits.CASES_PER_SUITE:,} cases")
+        if case.subset and (subset := subsets.setdefault(folded(case.subset), case.subset.strip())) != case.subset:
+            case = replace(case, subset=subset or None)
         lines[case.id] = line
         cases.append(case)
     if not cases:

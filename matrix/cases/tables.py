@@ -1,7 +1,6 @@
 """Cases in CSV or TSV, as spreadsheets save them. Every cell stays text."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -39,10 +38,10 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.casefold())
 
 
-def _cells(text: io.StringIO, delimiter: str, path: Path) -> Cells:
+def _cells(text: str, delimiter: str, path: Path) -> Cells:
     """Rows that hold something, each with the line that it starts on."""
-    text.seek(0)
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines = (match[0] for match in re.finditer(r".*+\n|.+", text))  # a StringIO would take four bytes a letter
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for row in reader:
@@ -69,7 +68,7 @@ def _rows(cells: Cells, names: list[str], path: Path) -> Iterator[tuple[int, dic
 
 def read_table(path: Path, is_header: Callable[[Collection[str]], bool], wanted: str) -> Table:
     """The header is the first row, under any separator, with two names or more that `is_header` accepts."""
-    text = io.StringIO(inputs.read_text(path, limits.CASE_FILE_BYTES))
+    text = inputs.read_text(path, limits.CASE_FILE_BYTES)
     csv.field_size_limit(limits.FIELD_CHARS)
     headers = []
     for delimiter in ",;\t|":
@@ -83,6 +82,8 @@ def read_table(path: Path, is_header: Callable[[Collection[str]], bool], wanted:
         raise InputError(f"{path}:1: no header row; name the columns {wanted}")
     line, delimiter, names = min(headers)
     columns = [name for name in names if name and not name.startswith(("#", "unnamed:"))]
+    if len(columns) > limits.COLUMNS:
+        raise InputError(f"{path}:{line}: more than the limit of {limits.COLUMNS:,} columns")
     for name, count in Counter(columns).items():
         if count > 1:
             raise InputError(f"{path}:{line}: the column {name!r} is there twice")

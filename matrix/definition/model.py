@@ -17,13 +17,24 @@ NAME_PATTERN = r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 Runs = Annotated[int, Field(ge=1, le=limits.RUNS)]
 Share = Annotated[float, Field(ge=0, le=1)]
+_MAY_BE_EMPTY = ("description", "excluded", "thresholds", "reference")
 
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-class Suite(Strict):
+class _Described(Strict):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_sections(cls, given: Any) -> Any:
+        """In YAML, a section whose lines are all commented out is null."""
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None or key not in _MAY_BE_EMPTY}
+
+
+class Suite(_Described):
     kind: Kind
     description: str = ""
     file: str | None = Field(None, description="A case file, relative to the matrix file")
@@ -66,6 +77,8 @@ class Suite(Strict):
             raise ValueError("a golden suite needs a `file`, and takes no `via`, `permutes` or `summary`")
         if self.kind != "golden" and (self.system or self.prompt):
             raise ValueError("`system` and `prompt` are for a suite of kind golden")
+        if self.question and (self.kind == "golden" or not self.file):
+            raise ValueError("`question` is for a `file` of labelled examples")
         if self.args and (self.kind != "dgem" or self.file or not self.args[0].startswith("bench-")):
             raise ValueError("`args` is a bench-* command of the dgem binary, for a suite of kind dgem with no `file`")
         if not self.has_cases and (self.file or self.accuracy or self.permutes):
@@ -109,7 +122,7 @@ class ReferenceRanges(Strict):
     suites: dict[str, ReferenceRange] = {}
 
 
-class Matrix(Strict):
+class Matrix(_Described):
     version: Name
     description: str = ""
     # dgem's own files of v1 and v2 name no rule.

@@ -27,6 +27,8 @@ def read(tmp_path, *lines):
         (NOUL, " No", "no"),
         (CHOICE, "billing", "Billing"),
         (LEVELS, 1, "1"),
+        (LEVELS, 1.0, "1"),
+        (NOUL, 0.0, "no"),
         (LEVELS, "High", "1"),
         (STARS, "2", "1"),
         (STARS, 3, "2"),
@@ -53,6 +55,8 @@ def test_a_byte_order_mark_and_empty_lines(tmp_path):
         (line(state=None), "cannot be null"),
         (line(state="\ud800"), "surrogates"),
         (line(state=float("nan")), "NaN"),
+        (line(state=1.5).replace("1.5", "1e999"), "too large"),
+        ("```", "remove the lines"),
         (line()[:-1], "not valid JSON"),
         ("[" * 100_000, "nested deeper"),
         ("3", "should be an object"),
@@ -61,3 +65,19 @@ def test_a_byte_order_mark_and_empty_lines(tmp_path):
 def test_a_fault_is_named_with_its_line(tmp_path, text, cause):
     with pytest.raises(InputError, match=f"c.jsonl:3: .*{cause}"):
         read(tmp_path, line(id="first"), "", text)
+
+
+def test_a_json_array_and_yaml_give_the_cases_of_jsonl(tmp_path):
+    expected = read(tmp_path, line(STARS, "2", id="007", state={"total": 9.5, "paid": True, "zip": "01234"}))
+    (tmp_path / "c.json").write_text(json.dumps([json.loads((tmp_path / "c.jsonl").read_text())], indent=2))
+    (tmp_path / "c.yaml").write_text(
+        "- id: 007\n  state: {total: 9.5, paid: true, zip: 01234}\n"
+        "  questions: {q: {type: score, criteria: [1, 2, 3]}}\n  expected: {q: '2'}\n"
+    )
+    assert read_cases(tmp_path / "c.json") == read_cases(tmp_path / "c.yaml") == expected
+
+
+def test_a_question_for_cases_that_have_their_own_is_refused(tmp_path):
+    read(tmp_path, line())
+    with pytest.raises(InputError, match=r"c\.jsonl:1: .*their own questions"):
+        read_cases(tmp_path / "c.jsonl", "Which team?")

@@ -48,7 +48,7 @@ def test_yaml_values_arrive_as_typed(tmp_path):
         ("tickets]", "tickets", r"m.yaml:\d: not valid YAML"),
         ("version: 1.10\n", "", "version: missing"),
         ("runs: 3", "frozen: true", "frozen suite"),
-        ("runs: 3", "args: &a [*a]", "nested deeper"),
+        ("runs: 3", "args: &a [*a]", "names no anchor"),
     ],
 )
 def test_a_fault_is_named_with_its_line(tmp_path, old, new, message):
@@ -61,3 +61,33 @@ def test_json_faults_name_their_line(tmp_path):
         load(tmp_path, '{"version": "a",\n tiers}', "m.json")
     with pytest.raises(InputError, match=r"m.json:2: unknown key 'teirs'"):
         load(tmp_path, '{"version": "a",\n\t"teirs": {}}', "m.json")
+
+
+def test_a_section_left_empty_keeps_its_defaults(tmp_path):
+    path = tmp_path / "m.yaml"
+    path.write_text(
+        "version: a\ndescription:\ntiers: {T0: [h]}\nsuites: {h: {kind: health}}\nthresholds:\n# mcnemar_p: 1"
+    )
+    assert load_matrix(str(path)).thresholds.mcnemar_p == 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "fault"),
+    [
+        ("m.json", '{"a": "NaN",\n"b": {"a": 1},\n"c": NaN}', "3: NaN is not"),
+        ("m.json", '{"a": {"b": 1},\n"b": 1,\n"a": 2}', "3: the key 'a' is there twice"),
+        ("m.json", " ", "1: empty"),
+        ("m.yaml", "```yaml\nversion: a\n```", "1: .*remove the lines"),
+        ("m.yaml", "version:\xa0a\ntiers: {}", "2: .*plain space"),
+        ("m.yaml", "version: a\ndescription: é\x1b[0m", "2: .*control character"),
+        (
+            "m.yaml",
+            "version: a\ntiers: {T0: [h]}\nsuites:\n  h: {kind: systemone, question: Why}",
+            "4: .*`question` is for",
+        ),
+    ],
+)
+def test_a_slip_is_named_with_its_line(tmp_path, name, text, fault):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}:{fault}"):
+        load_matrix(str(tmp_path / name))

@@ -12,9 +12,11 @@ from dgem_matrix.cases.model import Case, CheckResult
 from dgem_matrix.cases.text import composed, folded
 from dgem_matrix.errors import GraderError
 
-GRADER_VERSION = 1  # raise it whenever an output could get another grade
+GRADER_VERSION = 2  # raise it whenever an output could get another grade
 
-_FENCE = re.compile(r"```(?:json\w*)?(.*?)```", re.DOTALL | re.IGNORECASE)
+_OPENING = r"```(?:json\w*+|[a-z]++ *+\r?\n(?!```))?+"
+_FENCE = re.compile(_OPENING + r"(.*?)```", re.DOTALL | re.IGNORECASE)
+_OUTER_FENCE = re.compile(_OPENING + r"(.*)```", re.DOTALL | re.IGNORECASE)  # for JSON that holds a fence itself
 
 
 def _joined(text: str, at: int) -> bool:
@@ -86,7 +88,7 @@ class Regex:
 def _json_in(output: str, strict: bool) -> Any:
     """The whole output, or else its first code fence that holds JSON."""
     causes = []
-    for text in (output, *(() if strict else _FENCE.findall(output))):
+    for text in (output, *(() if strict else _OUTER_FENCE.findall(output) + _FENCE.findall(output))):
         try:
             return json.loads(text.strip(), parse_constant=inputs.no_constant)
         except RecursionError:

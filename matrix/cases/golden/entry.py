@@ -10,8 +10,6 @@ from dgem_matrix.cases.golden.checks import JsonFields, JsonSchema, Regex, Text
 from dgem_matrix.cases.model import Case, Check
 from dgem_matrix.definition.model import Strict
 
-NOTES = ("description", "note", "notes", "comment", "comments", "metadata", "tags")  # read by people only
-
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]

@@ -12,6 +12,7 @@ from dgem_matrix.jsonio import Json
 EXPECTED = "__expected"
 _ASSERTION = re.compile(r"(not-)?([a-z][a-z0-9-]*)(?:\([\d.]+\))?(?::(.*))?", re.DOTALL)
 _CONTAINS = re.compile(r"i?contains(-all|-any)?")
+_KINDS = ("contains", "icontains", "contains-all", "contains-any", "equals", "starts-with", "regex", "is-json")
 # Other text before a colon is part of the expected answer, as it is to promptfoo.
 _NOT_RUN = re.compile(
     r"javascript|fn|eval|python|ruby|file|grade|webhook|similar|classifier|moderation|factuality|cost|latency|bleu|gleu"
@@ -44,6 +45,8 @@ def _add(entry: Json, assertion: str, path: Path, line: int) -> None:
         key = kind.replace("-", "_")
     elif kind == "starts-with" or _NOT_RUN.fullmatch(kind):
         raise InputError(f"{path}:{line}: cannot run promptfoo's `{negated}{kind}`; see docs/golden-cases.md")
+    elif value and (hint := inputs.suggest(kind, _KINDS, cutoff=0.85)):
+        raise InputError(f"{path}:{line}: unknown assertion `{kind}`{hint}; for an answer, write `equals: {kind}: ...`")
     else:
         key, value = "equals", assertion
     if key in entry:

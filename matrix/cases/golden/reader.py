@@ -1,5 +1,6 @@
 """A user's file of golden cases."""
 
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from dgem_matrix import inputs
 from dgem_matrix.cases import records, tables
 from dgem_matrix.cases.golden import promptfoo
-from dgem_matrix.cases.golden.entry import NOTES, GoldenEntry
+from dgem_matrix.cases.golden.entry import GoldenEntry
 from dgem_matrix.cases.model import Case
 from dgem_matrix.errors import InputError
 
@@ -15,6 +16,7 @@ _KEYS = {*GoldenEntry.model_fields, "id"}
 _ALIASES = {"prompt": "input", "question": "input", "expected": "equals", "category": "subset"}
 _PLAIN = ("case_id", "id", "subset")
 _LIST_STARTS = ('["', "['", '[["', "[['", '[{"', "[{'", "[]")
+_SEVERAL = re.compile(r"[|;\n]|\A\[[^,]*+,.*\]\Z")
 
 
 def _is_header(names: Collection[str]) -> bool:
@@ -34,7 +36,7 @@ def _cell(key: str, text: str, path: Path, line: int) -> Any:
         return tables.listed(text, path, line)
     if key == "json_fields":
         return [name.strip() for name in text.translate(str.maketrans(";|\n", ",,,")).split(",")]
-    if key in ("must_include", "must_not_include") and any(mark in text for mark in "|;\n"):
+    if key in ("must_include", "must_not_include") and _SEVERAL.search(text):
         raise InputError(f'{path}:{line}: {key}: is {text!r} one text or several? Write ["a", "b"], or ["a; b"]')
     return text
 
@@ -48,7 +50,7 @@ def _rows(path: Path) -> Iterator[tuple[int, Any]]:
     if len(set(keys.values())) < len(keys):
         raise InputError(f"{path}:{table.line}: `prompt` and `question` could each be the input; name it `input`")
     for key in keys.values():
-        if key not in _KEYS and key not in NOTES:
+        if key not in _KEYS and key not in records.NOTES:
             hint = inputs.suggest(key, _KEYS) or "; a column for people is named `notes`, or starts with #"
             raise InputError(f"{path}:{table.line}: unknown column {key!r}{hint}")
     for line, row in table.rows:
@@ -58,7 +60,7 @@ def _rows(path: Path) -> Iterator[tuple[int, Any]]:
 
 def _case(record: Any, position: int) -> Case:
     if isinstance(record, dict):
-        record = {key: value for key, value in record.items() if key not in NOTES and value is not None}
+        record = {key: value for key, value in record.items() if key not in records.NOTES and value is not None}
     return GoldenEntry.model_validate(record).case(position)
 
 

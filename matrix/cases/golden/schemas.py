@@ -75,7 +75,7 @@ def _vet(schema: Any, draft: Any) -> None:
 def validator(schema_text: str) -> Any:
     schema = json.loads(schema_text)
     try:
-        draft = validators.validator_for(schema, Draft202012Validator)
+        draft: Any = validators.validator_for(schema, Draft202012Validator)
         draft.check_schema(schema, format_checker=None)
         _vet(schema, draft)
     except SchemaError as error:
