@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from dgem_matrix import jsonio
 from dgem_matrix.gates.model import Judgement
 from dgem_matrix.reports import ci
+from dgem_matrix.reports.html.run import render_html
 from dgem_matrix.reports.report import render_report
 from dgem_matrix.reports.summary import build_summary
 from dgem_matrix.scoring.run import RunScores
@@ -13,6 +14,7 @@ from dgem_matrix.store.directory import RunDirectory
 
 SUMMARY = "summary.json"
 REPORT = "report.md"
+PAGE = "report.html"
 
 
 @dataclass(frozen=True)
@@ -29,4 +31,5 @@ def publish(directory: RunDirectory, scores: RunScores, judgement: Judgement) ->
     published = Published(json.loads(summary), markdown)
     directory.write(ci.JUNIT, ci.junit(published.summary))
     directory.write(ci.COMMENT, ci.comment(published.summary).encode())
+    directory.write(PAGE, render_html(directory, scores, judgement, markdown).encode())
     return published
