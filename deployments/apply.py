@@ -10,11 +10,11 @@ from dgem_matrix.deployments.pools import apply_pool
 from dgem_matrix.deployments.schedules import apply_deployments
 from dgem_matrix.deployments.wanted import Change, Wanted, outcome
 from dgem_matrix.errors import InputError
-from dgem_matrix.flows.targets import _saved, save_target
+from dgem_matrix.flows.targets import save_target, saved_targets
 
 
 def _apply_targets(wanted: Wanted, write: bool) -> Iterator[Change]:
-    saved = _saved()
+    saved = saved_targets()
     for name, text in wanted.targets.items():
         found = saved.get(name, {})
         if text is None and not found:  # not repeated: it may be an address

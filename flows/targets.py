@@ -1,8 +1,10 @@
 """Targets by name: from the environment, or from Secret blocks on the Prefect server."""
 
 import hashlib
+import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +29,8 @@ def _name_of(text: str) -> str:
 
 def save_target(text: str, token: str | None = None) -> str:
     name = parse_target(text).name
-    Secret(value={"target": text, "token": token}).save(_block_name(name), overwrite=True, _sync=True)  # type: ignore[call-arg]
+    value = json.dumps({"target": text, "token": token})  # the API and the UI mask text, but not the fields of a dict
+    Secret(value=value).save(_block_name(name), overwrite=True, _sync=True)  # type: ignore[call-arg]
     return name
 
 
@@ -37,16 +40,20 @@ def remove_target(name: str) -> None:
     Secret.delete(_block_name(name), _sync=True)  # type: ignore[call-arg]
 
 
-def _saved() -> dict[str, dict[str, str]]:
+def saved_targets() -> dict[str, dict[str, str]]:
     query = {"block_documents": {"name": {"like_": _PREFIX}}, "include_secrets": True}
     with get_client(sync_client=True) as client:
         blocks = client.request("POST", "/block_documents/filter", json=query).json()
-    values = (block["data"]["value"] for block in blocks)
-    return {_name_of(value["target"]): value for value in values if isinstance(value, dict) and "target" in value}
+    saved = {}
+    for block in blocks:
+        with suppress(KeyError, TypeError, ValueError):  # someone else's block with a name like ours
+            value = json.loads(block["data"]["value"])
+            saved[_name_of(value["target"])] = value
+    return saved
 
 
 def saved_names() -> list[str]:
-    return sorted(_saved())
+    return sorted(saved_targets())
 
 
 def _with_token(target: Target, token: str | None) -> Target:
@@ -59,7 +66,7 @@ def _with_token(target: Target, token: str | None) -> Target:
 
 def resolve(names: list[str], competitors: list[str]) -> list[Target]:
     listed = filter(str.strip, os.environ.get("MATRIX_TARGETS", "").split(","))
-    known = _saved() | {_name_of(text): {"target": text} for text in listed}
+    known = saved_targets() | {_name_of(text): {"target": text} for text in listed}
     if not {*names, *competitors} <= known.keys():  # not repeated: someone may have typed an address
         choices = ", ".join(known) or "none"
         raise InputError(f"targets are chosen by name ({choices}); add one with `dgem-matrix target add`")

@@ -37,7 +37,7 @@ def test_the_defaults_are_dgem_s_and_a_second_deploy_writes_nothing(operator, se
     again = operator("deploy", "--target=prod")
     assert {line.split()[0] for line in again.out.splitlines()[:-1]} == {"keep"} and not again.err
     assert snapshot(server) == before
-    assert "undisclosed-" not in server.dump()
+    assert "undisclosed-" not in server.dump() + json.dumps(server.all("block_documents"))
 
 
 def test_dgem_s_variables_change_only_what_they_name(operator, server, monkeypatch):
@@ -89,24 +89,19 @@ def test_deployments_move_between_pools_and_serve(operator, server, tmp_path):
 
 
 def test_targets_are_added_listed_and_removed(operator, server, monkeypatch):
-    from dgem_matrix.flows.targets import _saved
+    from dgem_matrix.flows.targets import saved_targets
 
     monkeypatch.setenv("KEY", "undisclosed-token")
     assert operator("target", "add", f"prod={ADDRESS}", "--token-env=KEY").out == "saved prod\n"
     operator("target", "add", f"RC_1={ADDRESS}#layout=schema_first")
     assert operator("target", "list").out == "RC_1\nprod\n"
-    assert operator(*DEPLOY).code == 0 and _saved()["prod"]["token"] == "undisclosed-token"
+    assert operator(*DEPLOY).code == 0 and saved_targets()["prod"]["token"] == "undisclosed-token"
     assert "has a saved token" in operator("deploy", "--target=prod=http://127.0.0.1:9/other").err
+    assert "undisclosed-" not in json.dumps(server.all("block_documents"))
     assert "deploy with other targets first" in operator("target", "remove", "prod").err
     assert operator("target", "remove", "RC_1").code == 0 and operator("target", "list").out == "prod\n"
     mistaken = operator("target", "add", f"b={ADDRESS}", "--token-env=undisclosed-token")
     assert mistaken.code == 2 and "undisclosed-" not in mistaken.err + server.dump()
-
-
-@pytest.mark.xfail(strict=True, reason="Prefect masks a Secret's text, but not the fields of a dict")
-def test_a_listing_of_blocks_masks_addresses(operator, server):
-    operator(*DEPLOY, "--alert-webhook", HOOK)
-    assert "undisclosed-" not in json.dumps(server.all("block_documents"))
 
 
 REFUSALS = {
