@@ -75,7 +75,7 @@ class PrefectServer:
         home = self.folder / name
         home.mkdir(exist_ok=True)
         own = {"PREFECT_HOME": str(home), "DGEM_MATRIX_CACHE": str(home / "cache"), "TMPDIR": str(home)}
-        polling = {"PREFECT_RUNNER_POLL_FREQUENCY": "1", "PREFECT_WORKER_QUERY_SECONDS": "1"}
+        polling = {"PREFECT_WORKER_QUERY_SECONDS": "1"}
         env = os.environ | self.env | own | polling | env
         env.pop("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", None)  # the logs are searched for secrets
         with (self.logs / f"{name}.out").open("ab") as out, (self.logs / f"{name}.err").open("ab") as err:
