@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from dgem_matrix.client.target import parse_competitor, parse_target
+from dgem_matrix.flows.embedded import booting
 from dgem_matrix.flows.runner import run_plan
 from dgem_matrix.gates.judge import judge
 from dgem_matrix.jsonio import Json, encode
@@ -60,17 +62,16 @@ def load_run(directory: str | Path, matrix: str | None = None) -> Run:
 
 
 def run_tier(tier: str, targets: Mapping[str, str], competitors: Mapping[str, str] | None = None, **flags: Any) -> Run:
-    """`flags` are those of `dgem-matrix run`, with underscores. A FAIL is returned; a refused call raises InputError."""
+    """`flags` are those of `dgem-matrix run`, with underscores. A FAIL is returned; a refusal raises InputError."""
     settings = RunSettings.from_flags({"tier": tier, **flags})
     parsed = [parse_target(f"{name}={url}") for name, url in targets.items()]
     parsed += [
         parse_competitor(f"{name}={url}", settings.dgem_repo or Path()) for name, url in (competitors or {}).items()
     ]
-    plan = make_plan(settings, parsed)
-    if _in_event_loop():  # as in a notebook
-        with ThreadPoolExecutor(1) as thread:
-            return load_run(str(thread.submit(copy_context().run, run_plan, plan).result().directory))
-    return load_run(str(run_plan(plan).directory))
+    with booting(), ThreadPoolExecutor(1) as thread:
+        run = partial(run_plan, make_plan(settings, parsed))
+        outcome = thread.submit(copy_context().run, run).result() if _in_event_loop() else run()  # as in a notebook
+    return load_run(str(outcome.directory))
 
 
 def _in_event_loop() -> bool:

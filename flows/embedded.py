@@ -4,6 +4,7 @@ Prefect's own temporary server takes twice as long to start, drops most task run
 This one is a child process on the usual database, so `prefect server start` shows its history later.
 """
 
+import asyncio
 import gc
 import os
 import secrets
@@ -13,19 +14,20 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
+from datetime import timedelta
 from pathlib import Path
 
 from dgem_matrix.errors import MatrixError
 
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "HF_HUB_DISABLE_TELEMETRY": "1"}
-_EVENT_FLUSH = 0.1
-# The task-run recorder keeps its defaults: it rounds an interval under 1 s down to 0, and then spins on a whole core.
-_SERVER_SETTINGS = {
-    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": str(_EVENT_FLUSH),
-}
+_ROUTES = (
+    "flows flow_runs task_runs logs events artifacts variables block_types block_schemas block_documents admin "
+    "csrf_token"
+)
+_BATCH, _FLUSH = 500, 0.05  # events, and seconds
 _PATIENCE = 15.0
 
 
@@ -59,7 +61,7 @@ class _Child:
                 stdin=subprocess.PIPE,  # closes when this process ends, however it ends
                 stdout=self._log,
                 stderr=self._log,
-                env=os.environ | _SERVER_SETTINGS | {"PREFECT_SERVER_API_AUTH_STRING": self.password},
+                env=os.environ | {"PREFECT_SERVER_API_AUTH_STRING": self.password},
                 start_new_session=True,  # Ctrl-C must leave it up to record the interruption
             )
 
@@ -106,15 +108,24 @@ def _require(child: _Child | None) -> None:
         raise MatrixError(f"the Prefect server in PREFECT_API_URL does not answer ({type(error).__name__})")
 
 
+_booting: ContextVar[_Child | None] = ContextVar("booting", default=None)
+
+
+@contextmanager
+def booting() -> Iterator[_Child | None]:
+    """Starts the child before the profile is known, so that it boots while this process plans and imports."""
+    configure()
+    with ExitStack() as stack:
+        if not (_booting.get() or os.environ.get("PREFECT_API_URL")):
+            stack.callback((child := _Child()).stop)
+            stack.callback(_booting.reset, _booting.set(child))
+        yield None if os.environ.get("PREFECT_API_URL") else _booting.get()
+
+
 @contextmanager
 def prefect_server() -> Iterator[bool]:
     """The server that the environment or Prefect's profile names (True); without one, an embedded server (False)."""
-    configure()
-    with ExitStack() as stack:
-        # Started before the profile is known, so that it boots while this process imports.
-        child = None if os.environ.get("PREFECT_API_URL") else _Child()
-        if child:
-            stack.callback(child.stop)
+    with booting() as child, ExitStack() as stack:
         with _importing():
             from prefect import settings
 
@@ -130,28 +141,54 @@ def prefect_server() -> Iterator[bool]:
         yield child is None
 
 
-def _serve(descriptor: int) -> None:
-    with _importing():
-        import uvicorn
-        from filelock import FileLock
-        from prefect.server.api.server import create_app
-        from prefect.settings import get_current_settings
+@asynccontextmanager
+async def _recording() -> AsyncIterator[None]:
+    """Stores task runs and events. Prefect's own recorder takes no interval under 1 s, which every exit would wait for."""
+    from prefect.server.events.services.event_persister import create_handler
+    from prefect.server.services.task_run_recorder import consumer
+    from prefect.server.utilities.messaging import create_consumer
 
-        app = create_app(ephemeral=True, final=True)
+    async with (
+        consumer(_BATCH, _FLUSH) as task_runs,  # type: ignore[arg-type]
+        create_handler(_BATCH, timedelta(seconds=_FLUSH)) as events,
+        asyncio.TaskGroup() as readers,
+    ):
+        for group, handler in {"task-run-recorder": task_runs, "event-persister": events}.items():
+            readers.create_task(create_consumer("events", group=group).run(handler))
+        yield
+
+
+def _serve(descriptor: int) -> None:
+    """Only the routes and services that a flow run needs: the others would add half as much again to the start."""
+    migrating = threading.Lock()
 
     def end_with_parent() -> None:
         sys.stdin.buffer.read()
-        time.sleep(1.5 * _EVENT_FLUSH)
-        os._exit(0)  # all that matters is committed by now, and an orderly shutdown takes over a second
+        time.sleep(1.5 * _FLUSH)
+        with migrating:  # a migration that is cut short would damage the database
+            os._exit(0)  # all that matters is committed by now, and an orderly shutdown takes over a second
 
-    class Server(uvicorn.Server):
-        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            # A migration that is run twice at once, or cut short, would damage the database.
-            with FileLock(get_current_settings().home / "dgem-matrix-start.lock"):
-                await super().startup(sockets)
-            threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    gc.disable()
+    import uvicorn
+    from filelock import FileLock
+    from prefect.server import api
+    from prefect.server.database import provide_database_interface
+    from prefect.settings import get_current_settings
 
-    Server(uvicorn.Config(app, log_level="error", lifespan="on")).run([socket.socket(fileno=descriptor)])
+    api.server.API_ROUTERS = tuple(getattr(api, name).router for name in _ROUTES.split())  # type: ignore[assignment]
+    app = api.server.create_app(ephemeral=True)
+
+    async def serve() -> None:
+        with FileLock(get_current_settings().home / "dgem-matrix-start.lock"), migrating:  # and so would two at once
+            await provide_database_interface().create_db()
+        async with _recording():
+            gc.freeze()
+            gc.enable()
+            config = uvicorn.Config(app, log_level="error", lifespan="off")
+            await uvicorn.Server(config).serve([socket.socket(fileno=descriptor)])
+
+    asyncio.run(serve())
 
 
 if __name__ == "__main__":

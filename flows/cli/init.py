@@ -56,11 +56,8 @@ def execute(args: argparse.Namespace) -> int:
     Location(args.out).write(
         _MATRIX.format(schema=schema.name, file=json.dumps(file, ensure_ascii=False), more=more).encode()
     )
-    print(
-        printable(
-            f"Wrote {args.out}: {len(cases):,} cases, {len(labels)} labels ({', '.join(labels[:8])}{', …' * (len(labels) > 8)})."
-        )
-    )
+    some = ", ".join(labels[:8]) + ", …" * (len(labels) > 8)
+    print(printable(f"Wrote {args.out}: {len(cases):,} cases, {len(labels)} labels ({some})."))
     print(
         f"Now compare two endpoints:\n  dgem-matrix run --matrix {shlex.quote(str(args.out))} --tier T1 --baseline old"
         " --target old=URL --target new=URL\nFor an OpenAI-compatible server, write 'old=URL#protocol=openai&model=ID'."

@@ -3,14 +3,13 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from dgem_matrix import events, inputs
-from dgem_matrix.client.target import parse_competitor, parse_target, targets_from_environment
-from dgem_matrix.flows.cli import progress, verdicts
-from dgem_matrix.flows.cli.interrupt import resumable
-from dgem_matrix.flows.cli.plan import print_plan
-from dgem_matrix.suites.plan import make_plan
-from dgem_matrix.suites.settings import RunSettings
+from dgem_matrix import events
+from dgem_matrix.flows.cli import verdicts
+
+if TYPE_CHECKING:
+    from dgem_matrix.suites.plan import Plan
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,32 +42,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     verdicts.add_fail_on(parser)
 
 
-def _settings(args: argparse.Namespace) -> RunSettings:
-    given = {
-        name: value for name, value in vars(args).items() if name in RunSettings.model_fields and value is not None
-    }
-    return RunSettings.from_flags(given | {"confirm": args.confirm or args.plan})
+def _plan(args: argparse.Namespace) -> "Plan":
+    from dgem_matrix import inputs
+    from dgem_matrix.client.target import parse_competitor, parse_target, targets_from_environment
+    from dgem_matrix.suites.plan import make_plan
+    from dgem_matrix.suites.settings import RunSettings
 
-
-def execute(args: argparse.Namespace) -> int:
-    settings = _settings(args)
+    given = {key: value for key, value in vars(args).items() if key in RunSettings.model_fields and value is not None}
+    settings = RunSettings.from_flags(given | {"confirm": args.confirm or args.plan})
     targets = [parse_target(text) for text in args.target] if args.target else targets_from_environment()
     competitors = [parse_competitor(text, settings.dgem_repo or Path()) for text in args.competitor]
     plan = make_plan(settings, [*targets, *competitors], draw=not args.plan)
     for name in (*settings.only, *settings.skip):
         if name not in plan.matrix.suites:
             print(f"ignored: no suite is named {name!r}{inputs.suggest(name, plan.matrix.suites)}", file=sys.stderr)
-    if args.plan:
-        print_plan(plan)
-        return 0
+    return plan
 
+
+def _run(args: argparse.Namespace, plan: "Plan") -> int:
+    from dgem_matrix.flows.cli import progress
+    from dgem_matrix.flows.cli.interrupt import resumable
     from dgem_matrix.flows.runner import run_plan
     from dgem_matrix.suites.opening import run_location
 
     with resumable(args.argv, plan.redactor, run_location(plan)):
-        if settings.log_json:
+        if args.log_json:
             outcome = run_plan(plan, [events.json_line])
         else:  # on a terminal, the bars say all that the lines would
             outcome = run_plan(plan, [] if sys.stderr.isatty() else [events.plain_line], progress.show)
     verdicts.show(outcome.directory, outcome.summary)
     return verdicts.exit_code(outcome.overall, args.fail_on)
+
+
+def execute(args: argparse.Namespace) -> int:
+    if args.plan:
+        from dgem_matrix.flows.cli.plan import print_plan
+
+        print_plan(_plan(args))
+        return 0
+
+    from dgem_matrix.flows.embedded import booting
+
+    with booting():
+        return _run(args, _plan(args))

@@ -41,7 +41,7 @@ class StandIn:
         self.peak_in_flight = 0
         self._settings = settings or Settings()
         self._boot = time.time()
-        self._in_flight = 0
+        self.in_flight = 0
         self._places = asyncio.Semaphore(self._settings.max_inflight)
         self._attempts: Counter[int] = Counter()
         self._engine, self._gpu = Engine(key), timing.Gpu()
@@ -76,12 +76,12 @@ class StandIn:
         if request.method == "POST":
             if path in (SYSTEMONE, CHAT, *ALIASES):
                 self.requests += 1
-                self._in_flight += 1
-                self.peak_in_flight = max(self.peak_in_flight, self._in_flight)
+                self.in_flight += 1
+                self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
                 try:
                     return await self._post_decision(request, later)
                 finally:
-                    self._in_flight -= 1
+                    self.in_flight -= 1
             _check_keys(request, self._settings)
             if later and path == "/v1/raw/chat/completions":
                 raise Refusal(410, "route_removed", "free generation was removed")
