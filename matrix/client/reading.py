@@ -47,7 +47,8 @@ def number(value: Any) -> float | None:
 
 
 def server_ms(body: Any) -> float | None:
-    return number(dig(body, "diagnostics", "timing", "total_ms")) or number(dig(body, "latency_ms"))
+    given = number(dig(body, "diagnostics", "timing", "total_ms")) or number(dig(body, "latency_ms"))
+    return given if given is not None and given >= 0 else None
 
 
 def read_noul(answer: Any) -> Answer | None:

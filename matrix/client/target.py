@@ -4,9 +4,10 @@ import hashlib
 import os
 import re
 from dataclasses import dataclass, field
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Literal
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from pydantic import Field, ValidationError
 
@@ -17,6 +18,7 @@ from dgem_matrix.errors import InputError
 
 LETTERS = 26  # a dgem server, like our own lettered prompt, gives each option one
 DEFAULT_MAX_OPTIONS = 255
+_URL_FORM = "the URL should look like http://HOST:PORT or https://HOST/PATH"
 
 
 class Options(Strict):
@@ -99,16 +101,29 @@ class Target:
         return self.options.model_dump(include={"layout", "isolate"}, exclude_none=True)
 
 
+def _is_host(parts: SplitResult) -> bool:
+    """Raises ValueError for some that are not."""
+    host = parts.hostname or ""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+){3}", host):
+        return bool(IPv4Address(host))
+    if host.isascii() and "xn--" not in host and not {"[", "]"} & set(parts.netloc):
+        return bool(host.encode("idna"))
+    import httpx  # slow to import, so it judges only the rare kinds of host
+
+    try:
+        return bool(httpx.URL(parts.geturl()).host)
+    except httpx.InvalidURL:
+        return False
+
+
 def _base(url: str, name: str, options: Options) -> str:
     try:
         parts = urlsplit(url)
-        valid = (
-            parts.scheme in ("http", "https") and parts.hostname and parts.hostname.encode("idna") and parts.port != 0
-        )
+        valid = parts.scheme in ("http", "https") and _is_host(parts) and parts.port != 0
     except ValueError:
         valid = False
     if not valid or not url.isprintable() or re.search(r'[\s<>"\\^`{|}]', url):
-        raise InputError(f"target {name}: the URL should look like http://HOST:PORT or https://HOST/PATH")
+        raise InputError(f"target {name}: {_URL_FORM}")
     if "@" in parts.netloc or "?" in url:
         raise InputError(f"target {name}: the URL takes no password or query; name a key with #key_env=VARIABLE")
     path = parts.path.rstrip("/")
@@ -122,7 +137,7 @@ def _options(fragment: str, name: str, protocol: str) -> Options:
     values: dict[str, str] = {}
     for pair in filter(None, fragment.split("&")):
         key, equals, value = pair.partition("=")
-        if not equals or key in values:
+        if not equals or key in values or not re.fullmatch(r"[A-Za-z_-]{1,20}", key):  # or it could be a token
             raise InputError(f"target {name}: options follow `#` as key=value, joined by `&`, each once")
         values[key] = unquote(value)
     try:
@@ -141,6 +156,8 @@ def parse_target(text: str, protocol: str = "dgem") -> Target:
     if not re.fullmatch(NAME_PATTERN, name) or len(name) > 64:
         raise InputError("a target's name takes up to 64 letters and digits, joined by single `.`, `_` or `-`")
     url, _, fragment = rest.partition("#")
+    if "://" not in url:  # then the name could be a token, pasted with its closing `=`
+        raise InputError(f"a target is written name=URL, and {_URL_FORM}")
     options = _options(fragment, name, protocol)
     target = Target(name, _base(url, name, options), options)
     on_this_machine = target.host in ("localhost", "127.0.0.1", "::1")

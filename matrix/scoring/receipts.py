@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter
 
 
 def _finite(value: float | None) -> float | None:
@@ -95,4 +95,4 @@ HEADLINES = {
 
 def read_headline(receipt: dict[str, Any], summary: str) -> dict[str, float | None]:
     figures = receipt.get("dgem_wide_canvas_report") or receipt
-    return {key: None if figures.get(key) is None else _finite(float(figures[key])) for key in HEADLINES[summary]}
+    return TypeAdapter(dict[str, Figure]).validate_python({key: figures.get(key) for key in HEADLINES[summary]})

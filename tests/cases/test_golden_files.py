@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -118,6 +120,7 @@ def test_promptfoo_with_several_variables_and_assertions(read):
         ({"json_schema": {"type": "objekt"}}, "not a JSON Schema"),
         ({"json_schema": {"requierd": ["a"]}}, "did you mean 'required'"),
         ({"json_schema": {"$ref": "other.json"}}, "nothing is fetched"),
+        ({"json_schema": {"$ref": "#"}}, "could not be applied"),
         ({"json_schema": {"patternProperties": {"a": {}}}}, "time limit"),
     ],
 )
@@ -159,7 +162,7 @@ def test_a_template_and_a_system_message_wrap_the_input(read):
     ]
     assert [one["content"] for one in wrap(chat, "Q: {input}", "Be kind.").state] == ["Be kind.\n\nBe brief.", "Q: Hi"]
     assert chat.state == CHAT
-    with pytest.raises(InputError, match="no {input}"):
+    with pytest.raises(InputError, match="would ask the same"):
         wrap(plain, "Answer {question}", None)
 
 
@@ -168,3 +171,12 @@ def test_written_cases_read_back_the_same(read, tmp_path):
     cases = read("json", [{"input": CHAT, "subset": "s"} | checks, {"input": "x", "strict_json": True}])
     write_golden(cases, tmp_path / "out.jsonl")
     assert read_golden(tmp_path / "out.jsonl") == cases
+
+
+def test_the_examples_in_the_docs_pass_a_right_answer(read):
+    page = (Path(__file__).parents[2] / "docs/golden-cases.md").read_text()
+    cases = [
+        case for suffix, text in re.findall(r"```(yaml|csv)\n(.*?)```", page, re.DOTALL) for case in read(suffix, text)
+    ]
+    outputs = ["Fourteen days", '{"id": "007", "total": 1000}', "14 days", "1,000"]
+    assert all(result.passed for case, output in zip(cases, outputs, strict=True) for result in grade(case, output))

@@ -59,7 +59,7 @@ def doubling_schema():
     parts = ", ".join(
         f'"{n}": {{"allOf": [{{"$ref": "#/$defs/{n + 1}"}}, {{"$ref": "#/$defs/{n + 1}"}}]}}' for n in range(40)
     )
-    return golden(f'"json_schema": {{"$ref": "#/$defs/0", "$defs": {{{parts}, "40": true}}}}')
+    return golden(f'"json_schema": {{"items": {{"$ref": "#/$defs/0"}}, "$defs": {{{parts}, "40": true}}}}')
 
 
 PAST_A_LIMIT = {
@@ -82,7 +82,7 @@ PAST_A_LIMIT = {
         lambda: golden('"regex": "^(a|aa)+$"'),
         "GraderError .* past 1 s",
     ),
-    "schema.jsonl": (GRADE.format("'1'"), doubling_schema, "GraderError the JSON Schema ran past 1 s"),
+    "schema.jsonl": (GRADE.format("'[1]'"), doubling_schema, "GraderError the JSON Schema ran past 1 s"),
     "deep-output.jsonl": (GRADE.format("'[' * 10**6"), lambda: golden('"json_fields": "a"'), "GraderError .* nested"),
     "open-fence.jsonl": (GRADE.format("'```json' + 'a' * 10**6"), lambda: golden('"json_fields": "a"'), "not JSON"),
 }

@@ -9,6 +9,7 @@ from dgem_matrix.cases.golden import patterns
 from dgem_matrix.cases.golden.checks import JsonFields, JsonSchema, Regex, Text
 from dgem_matrix.cases.model import Case, Check
 from dgem_matrix.definition.model import Strict
+from dgem_matrix.errors import GraderError
 
 
 def _listed(value: Any) -> Any:
@@ -80,8 +81,8 @@ class GoldenEntry(Strict):
 
             schema = json.dumps(self.json_schema or {}, allow_nan=False)
             try:
-                schemas.validator(schema)
-            except ValueError as error:
+                schemas.violation(schema, None)  # a trial, which also finds a schema that only refers to itself
+            except (ValueError, GraderError) as error:
                 raise ValueError(f"json_schema: {error}") from None
             checks.append(JsonSchema(schema, self.strict_json))
         return checks

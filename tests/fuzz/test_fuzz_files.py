@@ -1,0 +1,86 @@
+import json
+import re
+from contextlib import suppress
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dgem_matrix import jsonio
+from dgem_matrix.cases.files import read_cases
+from dgem_matrix.cases.golden.checks import grade, grader_fingerprint
+from dgem_matrix.cases.golden.reader import read_golden
+from dgem_matrix.definition.loader import load_matrix
+from dgem_matrix.errors import GraderError, InputError
+from tests.fuzz.strategies import damaged, mistyped
+
+QUESTIONS = {
+    "a": {"type": "noul", "criteria": {"true": "so"}},
+    "b": {"type": "choice", "criteria": {"x": "one", "y": None}},
+    "c": {"type": "score", "instructions": "How much?", "criteria": ["low", "high"]},
+}
+DECISION = [
+    {"id": "1", "subset": "en", "state": {"n": 1}, "questions": QUESTIONS, "expected": {"a": 1, "b": "x", "c": 0}}
+]
+LABELLED = [{"text": "a", "label": "x"}, {"text": "b", "label": 2, "id": 7, "subset": "en"}]
+SCHEMA = {"$ref": "#/$defs/a", "$defs": {"a": {"required": ["a"], "properties": {"a": {"pattern": "b"}}}}}
+CHECKS = {"must_include": [["a", "b"]], "equals": 1, "regex": "a+", "json_fields": ["a"], "json_schema": SCHEMA}
+GOLDEN = [{"case_id": "1", "input": [{"role": "user", "content": "Hi"}]} | CHECKS]
+SUITE = {"kind": "systemone", "file": "a.csv", "runs": {"T1": 3}, "accuracy": True, "permutes": ["none"]}
+MATRIX = {"version": "a", "tiers": {"T1": ["s"]}, "suites": {"s": SUITE}, "thresholds": {"mcnemar_p": 0.1}}
+
+
+def decision(path):
+    for case in read_cases(path):
+        jsonio.encode([case.id, case.state, *(question.criteria for question in case.questions)])
+        assert all(question.expected in (None, *question.labels) for question in case.questions)
+
+
+def golden(path):
+    for case in read_golden(path):
+        jsonio.encode([case.id, case.state, grader_fingerprint(case)])
+        with suppress(GraderError):
+            assert grade(case, '{"a": "b"}')
+
+
+def matrix(path):
+    loaded = load_matrix(str(path))
+    assert all(name in loaded.suites for names in loaded.tiers.values() for name in names)
+
+
+@pytest.fixture(scope="module")
+def attempt(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fuzz")
+
+    def attempt(read, suffix, text):
+        path = folder / f"f.{suffix}"
+        path.write_bytes(text.encode(errors="surrogatepass"))
+        try:
+            read(path)
+        except InputError as error:
+            assert re.match(rf"{re.escape(str(path))}(:[1-9]\d*: \S|: holds no cases)", str(error))
+
+    return attempt
+
+
+@pytest.mark.parametrize(("suffix", "write"), [("json", json.dumps), ("yaml", yaml.safe_dump)])
+@pytest.mark.parametrize(
+    ("read", "sample"), [(decision, DECISION), (decision, LABELLED), (golden, GOLDEN), (matrix, MATRIX)]
+)
+@given(data=st.data())
+def test_a_document_is_read_or_refused_with_its_line(attempt, read, sample, suffix, write, data):
+    attempt(read, suffix, data.draw(damaged(sample).map(write) | mistyped(write(sample))))
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (decision, 'id,text,label\n1,"a, b",x\n2,c,y\n'),
+        (golden, 'input\tmust_include\tregex\tjson_schema\na\t["b", 1]\tc{2}\t{"type": "object"}\n'),
+        (golden, "q,__expected1,__expected2\na,contains-any: b,is-json: {}\nc,regex: (d),e\n"),
+    ],
+)
+@given(data=st.data())
+def test_a_table_is_read_or_refused_with_its_line(attempt, read, text, data):
+    attempt(read, "csv", data.draw(mistyped(text)))

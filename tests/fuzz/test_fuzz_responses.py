@@ -1,0 +1,83 @@
+import asyncio
+import json
+from contextlib import aclosing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dgem_matrix import jsonio
+from dgem_matrix.cases.model import Case, Question
+from dgem_matrix.client import chat, lettered, openai, systemone
+from dgem_matrix.client.credentials import Credentials
+from dgem_matrix.client.endpoint import Endpoint, Server
+from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.client.target import parse_target
+from dgem_matrix.redact import Redactor
+from tests.fuzz.strategies import damaged, mistyped
+from tests.support.scripted import chat_reply, scripted
+
+TOKEN = "sk-hidden0123456789"
+CHOICE = Question("c", "choice", None, {"a": None, "b": None})
+CASE = Case("1", "x", (CHOICE, Question("n", "noul"), Question("s", "score", None, ["a", "b"])))
+SHARES = {"probabilities": {"a": 0.7, "b": 0.3, "0": 0.5, "1": 0.5}, "choice": "a", "level": "a"}
+ANSWERS = {"answers": {"c": SHARES, "n": {"noul": 0.9, "label": "yes"}, "s": dict(SHARES)}, "latency_ms": 3}
+
+
+@pytest.fixture(scope="module")
+def server():
+    with scripted(None) as server:
+        yield server
+
+
+def answered(server, data, bodies, ask):
+    """What `ask` makes of a damaged answer, or of an error that repeats the address and the token."""
+    echo = {"error": {"message": f"no {server.url} for {TOKEN}"}, "model": TOKEN}
+    body = data.draw(bodies.map(json.dumps) | damaged(echo).map(json.dumps) | mistyped(json.dumps(ANSWERS)))
+    status = data.draw(st.sampled_from([200, 200, 200, 400]))
+    server.script = lambda request: (status, body.encode())
+
+    async def asking():
+        target, policy = parse_target(f"a={server.url}"), RetryPolicy(backoff=0)
+        redactor = Redactor()
+        redactor.add_token(TOKEN)
+        redactor.add_address(target.base, target.placeholder)
+        async with aclosing(Endpoint(target, Credentials({}), Server(1), redactor, policy, 10)) as endpoint:
+            return await ask(endpoint)
+
+    result = asyncio.run(asking())
+    stored = jsonio.encode(result).decode()
+    assert TOKEN not in stored
+    assert server.url not in stored
+    return result
+
+
+@pytest.mark.parametrize(
+    ("route", "case", "bodies"),
+    [
+        (systemone, CASE, damaged(ANSWERS)),
+        (chat, CASE, damaged(ANSWERS).map(json.dumps).map(chat_reply) | damaged(chat_reply(json.dumps(ANSWERS)))),
+        (lettered, Case("1", "x", (CHOICE,)), damaged(chat_reply("A", [{"A": 0.7, "B": 0.3}]))),
+    ],
+    ids=["systemone", "chat", "lettered"],
+)
+@given(data=st.data())
+def test_a_reading_holds_labels_of_the_case_or_an_error(server, route, case, bodies, data):
+    reading = answered(server, data, bodies, lambda endpoint: route.ask(endpoint, case))
+    assert (reading.status == 200) == (reading.error is None)
+    assert reading.server_ms is None or reading.server_ms >= 0
+    for question in case.questions:
+        answer = reading.answers.get(question.id)
+        if isinstance(answer, dict):
+            assert set(answer) == set(question.labels)
+            assert min(answer.values()) >= 0
+            assert sum(answer.values()) == pytest.approx(1)
+        else:
+            assert answer in (None, *question.labels)
+
+
+@given(data=st.data())
+def test_a_completion_has_text_or_an_error(server, data):
+    bodies = damaged(chat_reply([{"type": "text", "text": f"Hi {TOKEN}"}]) | {"model": "m"})
+    done = answered(server, data, bodies, lambda endpoint: openai.complete(endpoint, [], {}))
+    assert done.error or done.text.strip()
