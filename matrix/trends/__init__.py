@@ -1,1 +1,1 @@
-"""From many summary.json files to trends.json and trends.md."""
+"""From many summary.json files to trends.json, trends.md and trends.html."""

@@ -38,12 +38,14 @@ def _points(summary: Summary, path: str, source_name: str) -> _Points:
         path=path,
     )
     gates = [(Key(run.tier, one.gate, one.target), GatePoint(run, one.verdict, one.detail)) for one in summary.gates]
-    verdicts = {key: point.verdict for key, point in gates}
+    by_key = dict(gates)
     suites = {}
     for name, targets in summary.suites.items():
         for target, suite in targets.items():
             key, metrics = Key(run.tier, name, target), {metric: getattr(suite, metric) for metric in METRICS}
-            suites[key] = SuitePoint(run, verdicts.get(key), runs=len(suite.runs), **metrics)
+            gate = by_key.get(key)
+            verdict, reference = (gate.verdict, summary.reference(name, target, gate.detail)) if gate else (None, None)
+            suites[key] = SuitePoint(run, verdict, runs=len(suite.runs), reference=reference, **metrics)
     return _Points(run, suites, gates)
 
 

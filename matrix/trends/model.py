@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dgem_matrix.trends.summary import Verdict
+from dgem_matrix.trends.summary import UNDATED, Verdict
 
 METRICS = ("accuracy", "coverage", "macro_f1", "ece10", "brier", "auroc")
 
@@ -27,6 +27,14 @@ class Run:
     partial: bool
     path: str  # of its summary, below the source
 
+    @property
+    def day(self) -> str:
+        return "undated" if self.finished == UNDATED else self.finished[:10]
+
+    @property
+    def name(self) -> str:
+        return self.run_id + " (partial)" * self.partial
+
 
 @dataclass(frozen=True, slots=True)
 class SuitePoint:
@@ -39,6 +47,7 @@ class SuitePoint:
     brier: float | None
     auroc: float | None
     runs: int
+    reference: tuple[float, float] | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,7 @@ from dataclasses import fields
 
 from dgem_matrix import jsonio
 from dgem_matrix.reports.markdown import escape, number, page, section, table
-from dgem_matrix.trends.model import METRICS, GatePoint, Key, Run, SuitePoint, Trends
-from dgem_matrix.trends.summary import UNDATED
+from dgem_matrix.trends.model import METRICS, GatePoint, Key, SuitePoint, Trends
 
 _MARKS = {"PASS": "✓", "INFO": "·", "REVIEW": "R", "FAIL": "✗"}
 _VERDICTS_SHOWN = 20
@@ -40,22 +39,14 @@ def as_json(trends: Trends) -> bytes:
     )
 
 
-def _day(run: Run) -> str:
-    return "undated" if run.finished == UNDATED else run.finished[:10]
-
-
-def _name(run: Run) -> str:
-    return run.run_id + " (partial)" * run.partial
-
-
 def _gate_row(key: Key, points: Sequence[GatePoint]) -> list[object]:
     latest, marks = points[-1], "".join(_MARKS[point.verdict] for point in points[-_VERDICTS_SHOWN:])
-    return [*key, latest.verdict, _name(latest.run), _day(points[0].run), marks]
+    return [*key, latest.verdict, latest.run.name, points[0].run.day, marks]
 
 
 def _suite_table(key: Key, points: Sequence[SuitePoint]) -> str:
     rows = (
-        [_day(point.run), _name(point.run), point.run.versions.get(key.target), point.verdict, point.runs]
+        [point.run.day, point.run.name, point.run.versions.get(key.target), point.verdict, point.runs]
         + [number(getattr(point, metric)) for metric in METRICS]
         for point in points[-_POINTS_SHOWN:]
     )

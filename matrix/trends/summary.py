@@ -7,9 +7,12 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from dgem_matrix.store.reference import PINNED
+
 UNDATED = "0000-00-00T00:00:00+00:00"
 _DAY = re.compile(r"(?<!\d)(20\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _TIME_OF_DAY = re.compile(r"(?<![^\W_])([01]\d|2[0-3])([0-5]\d)(?![^\W_])")
+_RANGE = re.compile(r"acc [\d.]+; reference ([01]\.\d+)[–-]([01]\.\d+)")  # a summary has it in no other place
 
 
 def _in_utc(text: str | None) -> str | None:
@@ -46,6 +49,11 @@ class Gate(BaseModel):
     detail: str = ""
 
 
+class Change(BaseModel):
+    against: str
+    change_in_accuracy: Figure
+
+
 class Repeat(BaseModel):
     """Only counted."""
 
@@ -74,6 +82,16 @@ class Summary(BaseModel):
     noise_floor: dict[str, Figure] = {}
     gates: list[Gate]
     suites: dict[str, dict[str, Suite]] = {}
+    changes: dict[str, dict[str, Change]] = {}
+
+    def reference(self, suite: str, target: str, detail: str) -> tuple[float, float] | None:
+        """What the suite's gate held the accuracy against: a range, or a pinned reference's one accuracy."""
+        if stated := _RANGE.match(detail):
+            return float(stated[1]), float(stated[2])
+        change, accuracy = self.changes.get(target, {}).get(suite), self.suites[suite][target].accuracy
+        if change and change.against == PINNED and change.change_in_accuracy is not None and accuracy is not None:
+            return (level := round(min(max(accuracy - change.change_in_accuracy, 0), 1), 4)), level
+        return None
 
     def time(self, path: str) -> str:
         """A v1 summary holds no time, so its run id or its path has to tell."""

@@ -57,7 +57,7 @@ def test_old_and_new_summaries_make_one_series(trends):
     ]
     point = {"run_id": "new", "finished": "2027-01-01T05:38:00+00:00", "version": "v7", "verdict": "FAIL"}
     figures = {"accuracy": 0.75, "coverage": 1.0, "macro_f1": None, "ece10": 0.1, "brier": None, "auroc": None}
-    assert data["series"]["T0/items/prod"] == [point | figures | {"runs": 2, "partial": True}]
+    assert data["series"]["T0/items/prod"] == [point | figures | {"runs": 2, "reference": None, "partial": True}]
     assert data["series"]["T0/items/old"][0]["verdict"] is None
     assert data["gates"]["T0/items/prod"][1] == point | {"detail": "as before", "partial": True}
     assert "| T0 | items | prod | FAIL | new (partial) | 2026-09-01 | R✗ |" in markdown

@@ -15,6 +15,7 @@ from dgem_matrix.store.directory import RunDirectory
 
 MOST_DETAILED = 3_000
 _MOST_QUESTIONS = 12
+_MOST_PLACES = 1_000
 
 
 def _label(case: Case | None, asked: Asked, label: str | None) -> str:
@@ -84,15 +85,14 @@ def _details(directory: RunDirectory, scores: RunScores, cases: Sequence[Changed
 
 
 def _sizes(scores: RunScores, cases: Sequence[ChangedCase]) -> list[tuple[str, str, int]]:
-    """How many cases each place holds, so that a large subset does not look like a weak one."""
-    places = {(one.suite, one.subset) for one in cases}
-    sizes = [
+    """The number of cases in each suite and subset; none if there are too many to carry."""
+    sizes = sorted(
         (suite, clip(subset or ""), size)
-        for suite, target in {one.suite: one.target for one in cases}.items()
-        for subset, size in scores.repeats[suite, target].group_by("subset").agg(CASE.n_unique()).iter_rows()
-        if (suite, subset) in places and size > 1
-    ]
-    return sorted(sizes, key=lambda place: (-place[2], place))[:MOST_DETAILED]
+        for (suite, target), rows in scores.repeats.items()
+        if cases and target == cases[0].target
+        for subset, size in rows.group_by("subset").agg(CASE.n_unique()).iter_rows()
+    )
+    return sizes if len(sizes) <= _MOST_PLACES else []
 
 
 def case_listing(directory: RunDirectory, scores: RunScores, cases: Sequence[ChangedCase]) -> Listing:

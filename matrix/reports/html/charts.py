@@ -36,8 +36,8 @@ def linear_axis(values: Iterable[float], least_span: float = 2) -> Axis:
 
 
 def log_axis(values: Iterable[float]) -> Axis:
-    """For milliseconds: less than one counts as one."""
-    known = [max(value, 1) for value in values]
+    """For milliseconds, from one to about a day."""
+    known = [min(max(value, 1), 1e8) for value in values]
     ticks = [factor * 10**power for power in range(math.floor(math.log10(max(known))) + 2) for factor in (1, 3)]
     return Axis(ticks[bisect_right(ticks, min(known)) - 1 : bisect_right(ticks, max(known)) + 1], logarithmic=True)
 

@@ -58,17 +58,20 @@ function runView(about) {
   }
 
   function row(item) {
-    const { id, detail, tags: [kind, target] } = item, first = detail?.questions[0];
+    const { id, detail, tags: [kind, target, suite] } = item, first = detail?.questions[0];
     const sides = (first?.answers ?? []).map(([, repeats], n) => [n > 0 && " → ", marks(repeats.map(([mark]) => mark).join(""))]);
     const node = el("details.case", el("summary", el(`span.badge.${kind}`, kind),
       el("span.what", el("span", el("b", id), el("span.muted", ` ${place(item)} · ${target}`)), snippet(detail?.input)),
-      el("span.outcome", el("span", sides), el("span.snippet", detail?.mistakes[0]))));
+      el("span.outcome", el("span", sides), el("span.snippet", detail?.mistakes[0]), about.frozen.includes(suite) && el("span.muted", "frozen set"))));
     node.addEventListener("toggle", () => node.append(el("div.body", body(item))), { once: true });
     return node;
   }
 
-  const traits = { Where: (item) => [place(item)], "Right answer → answer given": (item) => item.detail?.mistakes ?? [] };
-  return { row, traits, sizes: new Map(about.sizes.map(([suite, subset, size]) => [place({ tags: [, , suite, subset] }), size])) };
+  const traits = { "right answer → answer given": (item) => item.detail?.mistakes ?? [] };
+  // How many cases a suite or a subset holds, so that a large one does not look like a weak one.
+  const size = (name, filters) => name in traits ? 0 : about.sizes.reduce((sum, [suite, subset, cases]) =>
+    sum + ((filters.suite ?? suite) === suite && (filters.subset ?? subset) === subset ? cases : 0), 0);
+  return { row, traits, size, groups: ["kind", "target"] };
 }
 
 function sweepView({ models }) {
@@ -94,10 +97,10 @@ function sweepView({ models }) {
 
   const trials = (item) => item.detail?.cells.flat() ?? [];
   const traits = {
-    "Model that fails": (item) => models.filter((_, n) => /[0E]/.test(item.marks[n])),
-    "Check or error": (item) => trials(item).flatMap(({ checks, error }) => error ?? checks.filter(([passed]) => !passed).map(([, check]) => check)),
+    "model that fails": (item) => models.filter((_, n) => /[0E]/.test(item.marks[n])),
+    "check or error": (item) => trials(item).flatMap(({ checks, error }) => error ?? checks.filter(([passed]) => !passed).map(([, check]) => check)),
   };
-  return { row, traits, sizes: new Map(), head: () => el("div.grid.head", el("span.what", "Case"), models.map((model) => el("span.cell", model))) };
+  return { row, traits, groups: ["class"], head: () => el("div.grid.head", el("span.what", "Case"), models.map((model) => el("span.cell", model))) };
 }
 
 function browse({ about, rows, details }) {
@@ -124,20 +127,22 @@ function browse({ about, rows, details }) {
       && words.every((word) => (item.text ??= texts([item.id, item.tags, { ...item.detail, request: "" }]).toLowerCase()).includes(word)));
   }
 
-  // Milder kinds are mostly noise, and would hide what the worst kind shares.
+  // Only of the first case's group: milder kinds are mostly noise, and would hide what the worst kind shares.
   function common() {
-    const kind = found[0]?.tags[0], worst = found.filter((item) => item.tags[0] === kind);
-    const targets = tally(worst, tags.target ?? (() => [""])).size;
-    const columns = Object.entries(view.traits).map(([title, trait]) => {
-      const top = [...tally(worst, trait)].filter(([value, n]) => n > 1 || chosen[title] === value).sort((a, b) => b[1] - a[1]);
-      return top.length && el("div", el("h4", title), top.slice(0, COMMON_SHOWN).map(([value, n]) => {
-        const on = chosen[title] === value, size = title === "Where" && view.sizes.get(value) * targets;
-        const pick = () => choose({ ...chosen, [about.tags[0]]: kind, [title]: on ? "" : value });
-        return Object.assign(button("button.trait", pick, el("span.snippet", value), bar(n / worst.length),
-          el("span", count(n), size && el("span.muted", ` of ${count(size)}`))), { ariaPressed: String(on) });
+    if (!found.length) return [];
+    const group = Object.fromEntries(view.groups.map((name) => [name, tags[name](found[0])[0]]));
+    const worst = found.filter((item) => view.groups.every((name) => tags[name](item)[0] === group[name]));
+    const columns = Object.keys(valuesOf).filter((name) => !(name in group)).map((name) => {
+      const top = [...tally(worst, valuesOf[name])].filter(([value, n]) => n > 1 || chosen[name] === value).sort((a, b) => b[1] - a[1]);
+      return top.length && el("div", el("h4", name), top.slice(0, COMMON_SHOWN).map(([value, n]) => {
+        const on = chosen[name] === value, size = view.size?.(name, { ...chosen, [name]: value });
+        const pick = () => choose({ ...chosen, ...group, [name]: on ? "" : value });
+        return Object.assign(button("button.trait", pick, el("span.snippet", value), bar(n / (size >= n ? size : worst.length)),
+          el("span.held", count(n), size >= n && el("span.muted", ` of ${count(size)}`))), { ariaPressed: String(on), title: visible(value) });
       }));
     });
-    return columns.some(Boolean) ? [el("h3", `What the ${count(worst.length)} ${kind} cases have in common`), el("div.traits", columns)] : [];
+    const [kind, target] = Object.values(group), whose = target ? ` of ${target}` : "";
+    return columns.some(Boolean) ? [el("h3", `What the ${count(worst.length)} ${kind} case(s)${whose} have in common`), el("div.traits", columns)] : [];
   }
 
   function more() {

@@ -25,8 +25,10 @@ def _percent(low: float, high: float) -> Span:
     return 100 * low, 100 * high
 
 
-def _shares(scores: RunScores, label: str, shares: Mapping[str, float | None]) -> Row:
-    marks = [Mark(series(scores)[target], 100 * share) for target, share in shares.items() if share is not None]
+def _shares(scores: RunScores, label: str, by_target: Mapping[str, float | None]) -> Row:
+    places = series(scores)
+    shares = {target: by_target[target] for target in places if target in by_target}
+    marks = [Mark(places[target], 100 * share) for target, share in shares.items() if share is not None]
     text = " · ".join(f"{target} {NULL if share is None else points(share)}" for target, share in shares.items())
     return Row(label, marks, text)
 
@@ -128,5 +130,5 @@ def latency(scores: RunScores) -> list[DotPlot]:
         marks = [_times(places[name], one.wall_p50, one) for name, one in cells.items() if one.wall_p50 is not None]
         text = " · ".join(f"{name} {number(one.wall_p50, 0)}" for name, one in cells.items())
         rows.append(Row(f"{suite}: {mode}" if several else mode, marks, text))
-    caption = "Ticks are requests. The mark is the median, and its line ends at the 90th percentile."
+    caption = "Ticks are requests. The mark and the figure are the median, and the line ends at the 90th percentile."
     return dot_plot(caption, "ms, log scale", rows, logarithmic=True)

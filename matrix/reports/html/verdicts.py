@@ -43,6 +43,8 @@ def _advice(gate: Gate) -> str:
             return "See Latency. If the server or this machine was busy, run again with --only latency."
         case model.OrderShift():
             return "See Option order for the sets whose answers now follow the order of the options."
+        case model.Change(assessment=found) if not found.worse and set(found.signs) == {"confidence"}:
+            return "See Calibration, and check any threshold that you set on confidence."
         case finding if isinstance(finding, _ON_ANSWERS) and gate.verdict == Verdict.FAIL:
             return "Hold the change back. Read the worst cases below, and look for what they have in common."
         case finding if isinstance(finding, _ON_ANSWERS):
