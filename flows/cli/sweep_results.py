@@ -13,12 +13,11 @@ from dgem_matrix.store.location import Location
 from dgem_matrix.sweep import render, store
 from dgem_matrix.sweep.compare import compare
 from dgem_matrix.sweep.grading import regrade
-from dgem_matrix.sweep.ledger import CaseClass, Ledger
+from dgem_matrix.sweep.ledger import CaseClass, Ledger, counted
 from dgem_matrix.sweep.opening import held, sweep_location
 from dgem_matrix.sweep.plan import SweepPlan
 from dgem_matrix.sweep.publish import publish, write_reports
 from dgem_matrix.sweep.settings import SweepSettings
-from dgem_matrix.sweep.words import counted
 
 _FAILING: dict[str, tuple[CaseClass, ...]] = {
     "blocked": ("blocked",),

@@ -10,9 +10,14 @@ from dgem_matrix.errors import GraderError, InputError
 from dgem_matrix.redact import Redactor
 from dgem_matrix.store.manifest import now
 from dgem_matrix.sweep.ledger import CaseEntry, Cell, CheckOutcome, Ledger, Trial
-from dgem_matrix.sweep.words import some
 
+_NAMES_SHOWN = 5
 _HIDDEN = "an address or a key was taken out of this output, so it cannot be graded again"
+
+
+def some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def case_entry(case: Case, cells: dict[str, Cell], redactor: Redactor) -> CaseEntry:

@@ -1,6 +1,7 @@
 """ledger.json: everything that a sweep asked and got. Every report of a sweep is rendered from it alone."""
 
 from collections import Counter
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
@@ -13,11 +14,16 @@ CaseClass = Literal["fragile", "blocked", "incomplete", "stable"]
 CLASSES: tuple[CaseClass, ...] = ("fragile", "blocked", "incomplete", "stable")  # disagreements first
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 class Record(BaseModel):
-    model_config = ConfigDict(serialize_by_alias=True)
+    model_config = ConfigDict(serialize_by_alias=True, defer_build=True)  # --plan builds none
 
 
-class CheckOutcome(Record):
+@dataclass(frozen=True, slots=True)  # a sweep holds many, and a pydantic model is far larger
+class CheckOutcome:
     check: str
     passed: bool
     detail: str | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from dgem_matrix import inputs, limits
 from dgem_matrix.client.target import Target, parse_target
@@ -45,7 +45,11 @@ class Model:
     key_env: str | None = None
 
 
-class AdapterOptions(Strict):
+class _Lazy(Strict):
+    model_config = ConfigDict(defer_build=True)  # most sweeps read no config file
+
+
+class AdapterOptions(_Lazy):
     model: str | None = Field(None, min_length=1)
     key_env: str | None = None
     rpm: float | None = Field(None, gt=0)
@@ -65,7 +69,7 @@ class ModelConfig(AdapterOptions):
         return self
 
 
-class Config(Strict):
+class Config(_Lazy):
     parameters: Parameters = {}  # for every model that does not set its own
     models: dict[Name, ModelConfig] = Field(min_length=1)
 

@@ -15,11 +15,10 @@ from dgem_matrix.store.directory import MANIFEST
 from dgem_matrix.store.local_copy import working_path
 from dgem_matrix.store.location import Location
 from dgem_matrix.store.manifest import now
-from dgem_matrix.sweep.grading import case_entry
+from dgem_matrix.sweep.grading import case_entry, some
 from dgem_matrix.sweep.ledger import Cell, Ledger, Trial
 from dgem_matrix.sweep.plan import SweepPlan
 from dgem_matrix.sweep.store import LEDGER, MATRIX, is_sweep, load_ledger
-from dgem_matrix.sweep.words import some
 
 SWEEPS = Path("benchmarks/sweeps")
 NOT_ASKED = Trial(error="not asked: the sweep did not finish", refusal="error")

@@ -15,11 +15,10 @@ from dgem_matrix.errors import InputError
 from dgem_matrix.redact import Redactor
 from dgem_matrix.store.location import Location
 from dgem_matrix.sweep.adapters import Adapter, addresses, hide_secrets, load_adapter
-from dgem_matrix.sweep.ledger import ModelEntry, Prompt
+from dgem_matrix.sweep.ledger import ModelEntry, Prompt, counted
 from dgem_matrix.sweep.models import Model, check_names
 from dgem_matrix.sweep.settings import SweepSettings
 from dgem_matrix.sweep.store import load_ledger
-from dgem_matrix.sweep.words import counted
 
 
 @dataclass

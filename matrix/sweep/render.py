@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dgem_matrix.events import printable
 from dgem_matrix.reports.markdown import escape, page, table
 from dgem_matrix.sweep.compare import Change, Comparison
-from dgem_matrix.sweep.ledger import CLASSES, CaseClass, CaseEntry, Cell, Ledger, Trial
-from dgem_matrix.sweep.words import counted, some
+from dgem_matrix.sweep.grading import some
+from dgem_matrix.sweep.ledger import CLASSES, CaseClass, CaseEntry, Cell, Ledger, Trial, counted
 
 FIRST_ACTIONS: dict[CaseClass, str] = {
     "fragile": "inspect the outputs; the cause is usually the grader or an ambiguous prompt",

@@ -45,7 +45,7 @@ class SweepSession:
                 for number, trial in enumerate(cell.trials, 1):
                     key, grader = _key(model, number, case), before.grader_fingerprint
                     if key in self._journal.entries:
-                        grader, stored = self._journal.entries[key]
+                        grader, stored = self._journal.entries.pop(key)
                         trial = Trial.model_validate(stored)
                     trial = up_to_date(trial, case, grader == entry.grader_fingerprint, self.plan.redactor)
                     if not trial.error and not (trial.grader_error and trial.redacted):
@@ -63,6 +63,7 @@ class SweepSession:
             if answer.said is not None:
                 trial = graded(trial, case, answer.said, self.plan.redactor)
                 self._journal.add(key, [entry.grader_fingerprint, trial])
+                del self._journal.entries[key]  # the ledger has it, and a copy would double the memory
             entry.cells[model].trials[number - 1] = trial
             if answer.passing and not last_attempt:
                 passing.append(trial.error)

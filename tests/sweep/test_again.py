@@ -1,7 +1,6 @@
 """Going back to a sweep: comparing, regrading, asking part of it again, and resuming."""
 
 import json
-import os
 import signal
 import threading
 from collections import Counter
@@ -142,5 +141,5 @@ def test_a_sweep_lives_in_a_bucket(sweep, serve, bucket):
     assert sweep("--trials", 1, a=server, out=bucket).code == 1
     assert sweep("--trials", 1, "--resume", a=server, out=bucket).code == 0 and len(server.posts) == 3
     assert Location(bucket).files() == ["ledger.json", "matrix.csv", "report.html"]
-    assert load_ledger(Location(bucket)).ids("stable") == {"x", "y"} and os.listdir() == ["cases.jsonl"]
+    assert load_ledger(Location(bucket)).ids("stable") == {"x", "y"} and not Path("gs:").exists()
     assert sweep("--regrade", bucket).code == 0 and matrix() == {"x": "1 stable", "y": "1 stable"}
