@@ -186,11 +186,14 @@ def yaml_documents(
                 value = _JSON.decode(value.lower())
         else:
             is_list = isinstance(event, yaml.SequenceStartEvent)
-            value = [] if is_list else {}
+            value, previous = [] if is_list else {}, None
             while not isinstance(inner := next(events), yaml.CollectionEndEvent):
                 item = build(inner, depth + 1, literal and is_list)
                 if is_list:
+                    if event.flow_style and not literal and _splits_a_number(previous, inner):
+                        raise ValueError(f"is {value[-1]},{item} one text or two? Quote it, or put a space after `,`")
                     value.append(item)
+                    previous = inner
                 elif not isinstance(item, str):
                     raise ValueError("a key should be text; quote text that starts with {")
                 elif item in value:
@@ -219,6 +222,14 @@ def yaml_documents(
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}:{line}: {str(error).splitlines()[0]}") from None
     return [document for document in documents if document is not None]
+
+
+def _splits_a_number(first: Any, second: Any) -> bool:
+    """To YAML, `[1,000]` is a list of two."""
+    if not all(isinstance(event, yaml.ScalarEvent) and event.implicit[0] for event in (first, second)):
+        return False
+    touch = (first.end_mark.line, first.end_mark.column + 1) == (second.start_mark.line, second.start_mark.column)
+    return touch and re.match(r"\d,\d{3}(?!\d)", f"{first.value[-1:]},{second.value}") is not None
 
 
 def _depth(value: Any) -> int:

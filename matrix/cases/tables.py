@@ -63,6 +63,8 @@ def _rows(cells: Cells, names: list[str], path: Path) -> Iterator[tuple[int, dic
             raise InputError(f"{path}:{line}: more cells than the header has; quote a cell that holds the separator")
         if row[0].casefold() == names[0] and list(map(column_name, row)) == names:  # files joined end to end
             continue
+        if row == ["```"]:  # copied from Markdown; the opening line is above the header
+            continue
         yield line, {name: row[at] if at < len(row) else "" for at, name in kept}
 
 

@@ -50,6 +50,12 @@ def test_yaml_guesses_no_types(read, word):
     assert seen(read("yaml", f"- input: {word}\n  equals: {word}")) == [("case-1", word, {"equals": word})]
 
 
+def test_a_number_that_yaml_would_split_is_refused(read):
+    with pytest.raises(InputError, match=r"g\.yaml:2: is \$1,000 one text or two"):
+        read("yaml", "- input: x\n  must_include: [a, $1,000]")
+    assert check_keys(read("yaml", "- {input: x, equals: [1,2, 300]}")[0]) == {"equals": ["1", "2", "300"]}
+
+
 def test_a_schema_in_yaml_has_numbers_and_booleans(read):
     (case,) = read("yaml", "- input: x\n  json_schema: {maxProperties: 1, additionalProperties: false}")
     assert check_keys(case) == {"json_schema": {"maxProperties": 1, "additionalProperties": False}}

@@ -29,6 +29,7 @@ def answers(cases):
     [
         ("csv", 'text,label\n"a, b",x\n007,1.10\nc,x\n'),
         ("csv", "\ufeffExport of May\r\n\r\nLABEL; Text ;\r\nx;a, b;\r\n;;\r\n1.10 ;007;\r\nx;c;\r\n"),
+        ("csv", '```csv\ntext,label\n"a, b",x\n007,1.10\nc,x\n```\n'),
         ("tsv", "Message\tCategory\tCreated at\na, b\tx\tMay\n007\t1.10\tMay\nc\tx\tMay"),
         ("csv", ',ticket,team\n0,"a, b",x\n1,007,1.10\n2,c,x\n'),
         ("csv", 'wish,label\n"a, b",x\n007,1.10\nc,x\n'),
