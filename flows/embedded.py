@@ -143,7 +143,7 @@ def prefect_server() -> Iterator[bool]:
 
 @asynccontextmanager
 async def _recording() -> AsyncIterator[None]:
-    """Stores task runs and events. Prefect's own recorder takes no interval under 1 s, which every exit would wait for."""
+    """Stores task runs and events. Prefect's own recorder takes no interval under 1 s, and an exit waits for it."""
     from prefect.server.events.services.event_persister import create_handler
     from prefect.server.services.task_run_recorder import consumer
     from prefect.server.utilities.messaging import create_consumer

@@ -1,4 +1,4 @@
-"""Stand-ins in a process of their own. In a thread they would share the client's interpreter lock and halve its speed."""
+"""Stand-ins in a process of their own. In a thread they would share the interpreter lock, and halve the client's speed."""
 
 import asyncio
 import json

@@ -12,6 +12,7 @@ import pytest
 from tests.support.scripted import scripted
 
 BUCKET = "matrix-tests"
+HANG_UP = "drops the connection"
 FORBIDDEN = (403, {"error": {"message": "the account lacks this permission"}})
 
 
@@ -49,7 +50,7 @@ def front(bucket, storage_emulator, monkeypatch):
 
     def relay(request):
         if answer := server.rule(request):
-            return answer
+            return None if answer is HANG_UP else answer
         connection = http.client.HTTPConnection(urlsplit(storage_emulator).netloc)
         connection.request(request.method, request.path, request.content, dict(request.headers))
         response = connection.getresponse()

@@ -134,9 +134,14 @@ def real_server(folder, ui=False, **env):
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui"),
         }
         flags = ["--host=127.0.0.1", f"--port={server.port}", "--ui" if ui else "--no-ui"]
-        process = server.start("server", "prefect", "server", "start", *flags, **env)
-        eventually(lambda: server.is_up() or process.poll() is not None)
-        assert process.poll() is None, (server.logs / "server.err").read_text()
+
+        def boot():
+            server.process = process = server.start("server", "prefect", "server", "start", *flags, **env)
+            eventually(lambda: server.is_up() or process.poll() is not None)
+            assert process.poll() is None, (server.logs / "server.err").read_text()
+
+        server.boot = boot
+        boot()
         yield server
 
 

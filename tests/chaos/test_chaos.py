@@ -1,0 +1,146 @@
+"""Seeded runs under faults, resumed to the end. `pytest -s -m "slow or not slow" tests/chaos` runs 50, and counts."""
+
+import random
+import re
+import secrets
+import sys
+import time
+from collections import Counter
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from dgem_matrix.errors import InputError
+from dgem_matrix.flows.api import load_run, run_tier
+from dgem_matrix.store.directory import RunDirectory
+from tests.chaos.faults import Targets, bucket_rule
+from tests.chaos.launchers import Command, Worker, marked_processes
+from tests.deployments.production import TOKEN, objects
+from tests.support.command import stored_bytes
+from tests.support.prefect_server import real_server
+from tests.support.scripted import own_matrix, scripted
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and prlimit")
+NAMES, CASES, RUNS = ("old", "same", "worse"), 100, 3
+ANSWERS, IN_FLIGHT = len(NAMES) * CASES * RUNS, len(NAMES) * 8
+QUICK_SEEDS = (0, 1)
+
+
+@pytest.fixture(scope="module")
+def tally():
+    yield (counts := Counter())
+    print("".join(f"\n{count:7,} {name}" for name, count in sorted(counts.items())))
+
+
+@pytest.fixture(scope="module")
+def matrix(tmp_path_factory):
+    return own_matrix(tmp_path_factory.mktemp("matrix"), CASES, RUNS)
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    with real_server(tmp_path_factory.mktemp("prefect")) as server:
+        yield server
+
+
+@contextmanager
+def serving(targets):
+    with scripted(targets) as server:
+        server.handle_error = lambda *_: None  # killed clients reset their connections
+        yield {name: f"{server.url}/{name}" for name in NAMES}
+
+
+@pytest.fixture(scope="module")
+def undisturbed(prefect_api, matrix, tmp_path_factory):
+    with serving(Targets(0, 0, Counter())) as urls:
+        run = run_tier("T1", urls, baseline="old", matrix=matrix, out_dir=tmp_path_factory.mktemp("calm"))
+    assert run.overall == {"same": "PASS", "worse": "FAIL"}
+    return run
+
+
+def serials(content):
+    return [int(serial) for serial in re.findall(rb'"server_ms":(\d+)\.', content)]
+
+
+def assert_no_pass_on_missing_evidence(place):
+    try:
+        run = load_run(place)
+    except InputError:  # it was killed before it had a manifest
+        return
+    for name, verdict in run.overall.items():
+        whole = run.answers.filter(run.answers["target"].is_in([name, "old"]), answered=True).height == 2 * CASES * RUNS
+        assert whole or verdict != "PASS"
+
+
+def wait_for_a_random_moment(draw, launcher, targets):
+    """Mostly between two requests; sometimes while it starts, or while it scores."""
+    posts = targets.posts + draw.choice([0, ANSWERS, *[draw.randrange(1, ANSWERS // 2)] * 4])
+    while targets.posts < posts and len(targets.answered) < ANSWERS and not launcher.is_over():
+        time.sleep(0.02)
+    time.sleep(draw.uniform(0, 0.05 if 0 < targets.posts < ANSWERS else 3))
+
+
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK_SEEDS)) for n in range(50)]
+)
+def test_chaos(seed, undisturbed, matrix, tally, front, bucket, tmp_path, request):
+    draw, mark = random.Random(seed), secrets.token_hex(8)
+    way = ("embedded server", "embedded server", "shared server", "shared server", "worker")[seed % 5]
+    server = None if way == "embedded server" else request.getfixturevalue("shared_server")
+    place = bucket if seed % 2 else str(tmp_path / "run")
+    env = {"DGEM_MATRIX_TOKEN": TOKEN, "DGEM_MATRIX_CACHE": str(tmp_path / "cache"), "CHAOS_MARK": mark}
+    env |= {"PREFECT_HOME": str(tmp_path.parent / "chaos-home"), "DGEM_MATRIX_LOCK_SECONDS": "3"}
+    targets, faulty_bucket = Targets(seed, 0.02, tally), bucket_rule(seed, 0.05, 3, tally)
+    upgraded, kept, blows = seed % 7 == 6, set(), []
+
+    with (
+        serving(targets) as urls,
+        closing((Worker if way == "worker" else Command)(matrix, urls, place, server, env)) as run,
+    ):
+
+        def sitting(blow=None):
+            front.rule = faulty_bucket
+            run.start()
+            if blow:
+                wait_for_a_random_moment(draw, run, targets)
+                if not run.is_over():
+                    blows.append(blow)
+                    run.blows[blow]()
+            gave_verdict = run.wait()
+            front.rule = lambda request: None
+            kept.update(serials(stored_bytes(tmp_path) + b"".join(objects(bucket).values())))
+            assert_no_pass_on_missing_evidence(run.place)
+            return gave_verdict
+
+        if upgraded:
+            targets.upgrade_at = draw.randrange(1, ANSWERS)
+        for blow in draw.choices(list(run.blows), k=draw.randint(1, 3)):
+            sitting(blow)
+        finished = any(sitting() for _ in range(4))
+    print(seed, way, place[:3], blows, "upgraded" * upgraded)
+    tally.update(["runs", f"runs: {way}", *(f"blow: {blow}" for blow in blows), *["server version changed"] * upgraded])
+
+    assert marked_processes(mark) == []
+    assert "Traceback" not in run.said, run.said
+    homes = [Path(env["PREFECT_HOME"]), *([server.folder] if server and way != "worker" else [])]
+    everything = run.said.encode() + stored_bytes(tmp_path, *homes) + b"".join(objects(bucket).values())
+    everything += stored_bytes(server.logs) + server.dump().encode() if server else b""
+    assert TOKEN.encode() not in everything and urls["old"].split("/")[2].encode() not in everything
+
+    result = load_run(run.place)
+    if upgraded:  # refused on resuming, or failed at the end
+        assert "PASS" not in result.overall.values()
+        return
+    assert finished, run.said
+    assert result.gates.equals(undisturbed.gates)
+    directory = RunDirectory.open(run.place)
+    rows = [
+        (int(row["server_ms"]), (entry.config, int(row["id"][1:])))
+        for entry in directory.manifest.receipts
+        for row in directory.receipt(entry).get("cases", [])
+    ]
+    assert len(rows) == len(dict(rows)) == ANSWERS and dict(rows).items() <= targets.answered.items()
+    assert kept <= dict(rows).keys()
+    assert len(targets.answered) - ANSWERS <= IN_FLIGHT * len(blows)
+    tally.update({"answers kept": ANSWERS, "answers in flight at a blow, asked again": len(targets.answered) - ANSWERS})
