@@ -119,14 +119,18 @@ def _matrix(given: str, scheduled: list[str], in_container: bool, needs_v3: bool
     return given if given in PUBLISHED else _absolute(given)
 
 
-def _reference(given: str | None, in_container: bool) -> str | None:
+def _reference(given: str | None, in_container: bool, matrix: str, scheduled: list[str]) -> str | None:
     from dgem_matrix.store.reference import read_reference
 
     if not given or given.startswith("gs://"):  # the workers' account may be the only one that can read it
         return given
     if in_container:
         return _in_image(given, "--reference")
-    read_reference(_absolute(given))
+    pinned, definition = read_reference(_absolute(given)).suites, load_matrix(matrix)
+    for tier, suites in definition.tiers.items():
+        missing = [name for name in suites if definition.suites[name].accuracy and name not in pinned]
+        if missing and tier in scheduled:  # no refusal: a target's protocol may leave those suites out
+            print(f"warning: {given} has no answers to {missing[0]}; make it from runs of {tier}", file=sys.stderr)
     return _absolute(given)
 
 
@@ -141,12 +145,13 @@ def _wanted(args: argparse.Namespace) -> Wanted:
     if webhook and not webhook.startswith(("http://", "https://")):
         raise InputError("--alert-webhook takes an http:// or https:// URL")
     in_container = bool(pool and pool.image)
+    matrix = _matrix(args.matrix or DEFAULT, list(watches), in_container, bool(args.reference))
     return Wanted(
         targets=targets,
         parameters={
             "baseline": args.baseline,
-            "matrix": _matrix(args.matrix or DEFAULT, list(watches), in_container, bool(args.reference)),
-            "reference": _reference(args.reference, in_container),
+            "matrix": matrix,
+            "reference": _reference(args.reference, in_container, matrix, list(watches)),
             "output": _output(args.output or _variable("MATRIX_BUCKET") or "benchmarks/runs", in_container),
         },
         watches=watches,

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from dgem_matrix.store.reference import Reference
 from tests.support.command import start
 from tests.support.scripted import own_matrix
 
@@ -102,6 +103,14 @@ def test_targets_are_added_listed_and_removed(operator, server, monkeypatch):
     assert operator("target", "remove", "RC_1").code == 0 and operator("target", "list").out == "prod\n"
     mistaken = operator("target", "add", f"b={ADDRESS}", "--token-env=undisclosed-token")
     assert mistaken.code == 2 and "undisclosed-" not in mistaken.err + server.dump()
+
+
+def test_a_reference_that_lacks_a_scheduled_suite_is_named_at_once(operator, tmp_path):
+    own_matrix(tmp_path, tiers={"T0": ["health"], "T1": ["items"]}, rule="v3")
+    (tmp_path / "pinned.json").write_bytes(Reference(created="2027-01-01", sources=[], suites={}).encode())
+    flags = (*DEPLOY, "--matrix=own.json", "--reference=pinned.json", "--dry-run")
+    assert "no answers to items; make it from runs of T1" in operator(*flags).err
+    assert "no answers" not in operator(*flags, "--t1-schedule=off").err
 
 
 REFUSALS = {

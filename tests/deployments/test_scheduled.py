@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -65,6 +66,31 @@ def test_a_schedule_runs_t0_and_a_regression_and_silence_each_alert(operator, se
     after = server.all("deployments")["t0"]
     assert (after["parameters"], after["paused"]) == (deployed["parameters"], False)
     assert_nothing_leaked(server, bucket, [old.url, new.url], webhook=webhook)
+
+
+@pytest.mark.slow
+def test_a_deployed_reference_gates_a_single_target(operator, server, webhook, bucket, tmp_path):
+    def verdict(**parameters):
+        return server.final_state(server.run("t1", **parameters))["name"]
+
+    with running(key_for(str(own_matrix(tmp_path, cases=100))), Settings(speed=0, api_key=TOKEN)) as prod:
+        add_target(operator, "prod", prod.url)
+        add_target(operator, "rc", prod.url)
+        deploy = ["deploy", "--target=prod", "--matrix=own.json", "--t0-schedule=off", "--output", bucket]
+        operator(*deploy, "--alert-webhook", webhook.url)
+        serve = server.start("serve", "dgem-matrix", "serve")
+        assert verdict() == "NeedsReview"
+        (good,) = (name.removesuffix("/summary.json") for name in objects(bucket) if name.endswith("/summary.json"))
+        assert operator("reference", f"{bucket}/{good}", "--out", f"{bucket}/pinned.json").code == 0
+        assert operator(*deploy, f"--reference={bucket}/pinned.json").code == 0
+        assert verdict(targets=["prod", "rc"], baseline="prod", reference=None) == "Passed"  # the runbook's promotion
+        prod.settings = replace(prod.settings, broken=60)
+        assert verdict() == "Regressed"
+    (alert,) = eventually(lambda: webhook.posts)
+    assert "(prod)" in alert.json["failed_gates"]
+    serve.terminate()
+    serve.wait()
+    assert_nothing_leaked(server, bucket, [prod.url], webhook=webhook)
 
 
 @pytest.mark.slow
