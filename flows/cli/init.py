@@ -44,13 +44,10 @@ def execute(args: argparse.Namespace) -> int:
     if args.out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError("--out takes the name of a .yaml file")
     cases = read_cases(args.cases, args.question)
-    if not cases:
-        raise InputError(f"{args.cases}: it has no cases")
     labels = max((question.labels for case in cases for question in case.questions), key=len)
     more = f"    question: {json.dumps(args.question, ensure_ascii=False)}\n" if args.question else ""
-    more += "    via: adapter  # a dgem server takes 26 options, so these are asked in rounds\n" * (
-        len(labels) > LETTERS
-    )
+    if len(labels) > LETTERS:
+        more += "    via: adapter  # a dgem server takes 26 options, so these are asked in rounds\n"
     file, schema = os.path.relpath(args.cases, args.out.parent), args.out.with_suffix(".schema.json")
     Location(schema).write(schema_text("matrix").encode())
     Location(args.out).write(

@@ -4,6 +4,7 @@ import argparse
 import json
 import pkgutil
 
+from dgem_matrix.cases.records import NOTES
 from dgem_matrix.definition.loader import DATA
 
 MODELS = {
@@ -24,6 +25,8 @@ def schema_text(name: str) -> str:
         return (DATA / "schemas/summary.json").read_text()
     model = pkgutil.resolve_name(f"dgem_matrix.{MODELS[name]}")
     schema = model.model_json_schema(mode="serialization" if name == "ledger" else "validation")
+    if name.endswith("case"):  # the readers take these before the model sees a case
+        schema["properties"] = {key: {} for key in ("id", *NOTES)} | schema["properties"]
     return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=2) + "\n"
 
 

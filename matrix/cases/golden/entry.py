@@ -27,11 +27,14 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
+Scalar = str | float | bool  # as a file may write it, for the JSON Schema
 Filled = Annotated[str, AfterValidator(_not_blank)]
 Needle = Annotated[Filled, BeforeValidator(lambda value: json.dumps(value) if isinstance(value, bool) else value)]
-Texts = Annotated[list[Needle], BeforeValidator(_listed)]
-Needles = Annotated[list[Annotated[Texts, Field(min_length=1)]], BeforeValidator(_listed)]
-Patterns = Annotated[list[Annotated[Filled, AfterValidator(_compiles)]], BeforeValidator(_listed)]
+Texts = Annotated[list[Needle], BeforeValidator(_listed, Scalar | list[Scalar])]
+Needles = Annotated[
+    list[Annotated[Texts, Field(min_length=1)]], BeforeValidator(_listed, Scalar | list[Scalar | list[Scalar]])
+]
+Patterns = Annotated[list[Annotated[Filled, AfterValidator(_compiles)]], BeforeValidator(_listed, str | list[str])]
 
 
 class Message(Strict):
@@ -57,7 +60,7 @@ class GoldenEntry(Strict):
     json_schema: dict[str, Any] | None = None
     strict_json: bool = Field(False, description="JSON in a code fence does not pass")
 
-    @field_validator("input", mode="before")
+    @field_validator("input", mode="before", json_schema_input_type=str | list[Message])
     @classmethod
     def _messages(cls, value: Any) -> Any:
         if isinstance(value, str | int | float):
