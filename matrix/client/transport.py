@@ -17,7 +17,12 @@ from dgem_matrix import limits
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.redact import Redactor
 
-_HEADERS = {"user-agent": "dgem-matrix", "content-type": "application/json", "cache-control": "no-cache, no-store"}
+_HEADERS = {
+    "user-agent": "dgem-matrix",
+    "accept-encoding": "identity",
+    "content-type": "application/json",
+    "cache-control": "no-cache, no-store",
+}
 _CONNECT_TIMEOUT = {"timeout": {"connect": 20.0}}
 
 

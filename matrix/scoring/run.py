@@ -82,7 +82,7 @@ def score_run(directory: RunDirectory, matrix: Matrix) -> RunScores:
         try:
             if not _read(receipt, step, suite, scores, answers) and _is_whole(directory.manifest, step):
                 scores.empty.add(step)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise StoreError(f"{entry.path}: not in the shape of a {suite.kind} receipt") from error
         del receipt  # so that two parsed receipts are never in memory at once
     repeats: dict[Key, list[Answers]] = defaultdict(list)

@@ -56,3 +56,9 @@ def test_a_headline_that_no_float_holds(tmp_path):
     run = Run(tmp_path / "run", {"s": suite}).add("s", new=sound | {"mean_expectation_iou": 10**400})
     with pytest.raises(StoreError, match="not in the shape"):
         score_run(run.directory, run.matrix)
+
+
+def test_a_probability_that_no_float_holds(tmp_path):
+    run = Run(tmp_path).add("items", new=answers("+", probabilities={"+": 10**400}))
+    with pytest.raises(StoreError, match="not in the shape"):
+        score_run(run.directory, run.matrix)
