@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from dgem_matrix.client.target import parse_target
+    from dgem_matrix.flows.embedded import booting
     from dgem_matrix.flows.runner import run_plan
     from dgem_matrix.standin.apart import running_apart
     from dgem_matrix.standin.settings import Settings
@@ -38,7 +39,7 @@ def execute(args: argparse.Namespace) -> int:
         note="A demo on simulated servers.",
     )
     print("Running T1 of the builtin matrix on three simulated servers; one has broken cases.", file=sys.stderr)
-    with running_apart("builtin", servers) as urls:
+    with booting(), running_apart("builtin", servers, "T1") as urls:
         targets = [parse_target(f"{name}={url}") for name, url in urls.items()]
         outcome = run_plan(make_plan(settings, targets), watch=progress.show)
     verdicts.show(outcome.directory, outcome.summary)

@@ -29,7 +29,7 @@ from dgem_matrix.cases.golden.reader import read_golden
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.sources import Sources
 from dgem_matrix.definition.loader import load_matrix, matrix_path
-from dgem_matrix.definition.model import Suite
+from dgem_matrix.definition.model import Suite, Tier
 from dgem_matrix.errors import InputError
 
 BUILDERS: dict[str, Callable[[Sources], list[Case]]] = {
@@ -85,7 +85,7 @@ def build_cases(name: str, suite: Suite, matrix_file: Path, sources: Sources) ->
     return cases
 
 
-def known_cases(matrix_name: str) -> Iterator[tuple[str, Sequence[Case], float | None]]:
+def known_cases(matrix_name: str, tier: Tier | None = None) -> Iterator[tuple[str, Sequence[Case], float | None]]:
     """For the stand-in: each suite whose data is at hand, its cases, and the accuracy published for it."""
     matrix = load_matrix(matrix_name)
     yield "contract", ticket.multilingual(), 1.0
@@ -95,5 +95,5 @@ def known_cases(matrix_name: str) -> Iterator[tuple[str, Sequence[Case], float |
         accuracy = min(reference.accuracy[1], 0.99) if reference else None
         # A public dataset may not be here; a fault in the user's own file is worth hearing of.
         with suppress(*([] if suite.file else [InputError])):
-            if suite.has_cases:
+            if suite.has_cases and (tier is None or name in matrix.tiers[tier]):
                 yield name, build_cases(name, suite, matrix_path(matrix_name), Sources()), accuracy

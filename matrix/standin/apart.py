@@ -1,4 +1,4 @@
-"""Stand-ins in a process of their own. In a thread they would share the interpreter lock, and halve the client's speed."""
+"""Stand-ins in a process of their own. In a thread they would halve the client's speed."""
 
 import asyncio
 import json
@@ -8,15 +8,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import asdict
 
+from dgem_matrix.definition.model import Tier
 from dgem_matrix.errors import MatrixError
 from dgem_matrix.standin.settings import Settings
 
 
 @contextmanager
-def running_apart(matrix: str, servers: Mapping[str, Settings]) -> Iterator[dict[str, str]]:
+def running_apart(matrix: str, servers: Mapping[str, Settings], tier: Tier | None = None) -> Iterator[dict[str, str]]:
     """Each name's URL. The process ends when its stdin closes, so it cannot outlive this one."""
     described = json.dumps({name: asdict(settings) for name, settings in servers.items()})
-    command = [sys.executable, "-P", "-m", __name__, matrix, described]
+    command = [sys.executable, "-P", "-m", __name__, matrix, described, *filter(None, [tier])]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as process:
         ready = process.stdout.readline() if process.stdout else b""
         if not ready:
@@ -24,11 +25,11 @@ def running_apart(matrix: str, servers: Mapping[str, Settings]) -> Iterator[dict
         yield json.loads(ready)
 
 
-async def _serve(matrix: str, described: str) -> None:
+async def _serve(matrix: str, described: str, tier: Tier | None = None) -> None:
     from dgem_matrix.standin.key import key_for
     from dgem_matrix.standin.server import StandIn, serving
 
-    key = key_for(matrix)
+    key = key_for(matrix, tier)
     servers = {name: StandIn(key, Settings(**settings)) for name, settings in json.loads(described).items()}
     async with AsyncExitStack() as stack:
         for server in servers.values():
@@ -38,4 +39,4 @@ async def _serve(matrix: str, described: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_serve(*sys.argv[1:]))
+    asyncio.run(_serve(*sys.argv[1:]))  # type: ignore[arg-type]

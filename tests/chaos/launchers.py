@@ -80,7 +80,7 @@ class Command:
 
 
 class Worker:
-    """A deployment's run under `serve`. After a blow the worker is started again, and the run retried as from the UI."""
+    """A deployment's run under `serve`. After a blow the worker starts again, and the run is retried."""
 
     def __init__(self, matrix, urls, place, server, env):
         self._output, self._server, self._env = place, server, env
