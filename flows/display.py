@@ -45,7 +45,7 @@ async def progress(directory: RunDirectory) -> AsyncIterator[None]:
         place = directory.location
         link = f"https://console.cloud.google.com/storage/browser/{str(place)[5:]}"
         await artifacts.acreate_link_artifact(
-            link if place.is_bucket else directory.path.resolve().as_uri(), str(place)
+            link if place.is_bucket else directory.path.resolve().as_uri(), str(place), description="The run directory"
         )
         shown = percent()
         id = await artifacts.acreate_progress_artifact(shown, description="Steps finished")

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+import time
 from collections import Counter
 from datetime import UTC, datetime
 from uuid import uuid4
@@ -68,7 +69,7 @@ def test_the_other_worker_finishes_a_killed_run_from_the_bucket(operator, server
         eventually(lambda: "Rescheduled" in server.states(run))
         assert server.final_state(run)["type"] == "COMPLETED"
 
-    print(server.states(run))
+    assert [name for name in server.states(run) if name in ("Crashed", "Rescheduled")] == ["Crashed", "Rescheduled"]
     (survivor,) = workers
     assert "dgem.matrix.done" in (server.logs / f"{survivor}.out").read_text()
     asked = Counter(request.json["state"]["n"] for request in target.posts)
@@ -79,22 +80,33 @@ def test_the_other_worker_finishes_a_killed_run_from_the_bucket(operator, server
     assert_nothing_leaked(server, bucket, [target.url], webhook=webhook)
 
 
-def test_a_run_that_goes_silent_twice_is_rescheduled_only_once(operator, server, webhook):
+def beat(server, run):
+    heartbeat = {
+        "id": str(uuid4()),
+        "occurred": datetime.now(UTC).isoformat(),
+        "event": "prefect.flow-run.heartbeat",
+        "resource": {"prefect.resource.id": f"prefect.flow-run.{run}"},
+        "related": [{"prefect.resource.id": "prefect.tag.dgem-matrix-tier", "prefect.resource.role": "tag"}],
+    }
+    server.http.post("/events", json=[heartbeat]).raise_for_status()
+
+
+def test_only_a_silent_run_crashes_and_it_is_rescheduled_only_once(operator, server, webhook):
     operator("deploy", "--target=prod=http://127.0.0.1:9", "--heartbeat-timeout=60", "--alert-webhook", webhook.url)
-    first, second = server.run("t1"), server.run("t1")
-    attempts = {first: ["RUNNING"], second: ["RUNNING", "CRASHED", "SCHEDULED", "RUNNING"]}
-    for run, states in attempts.items():
-        for state in states:
+    alive, finished, first, second = (server.run("t1") for _ in range(4))
+    for run in (alive, finished, first, second):
+        for state in ["RUNNING", "CRASHED", "SCHEDULED", "RUNNING"] if run == second else ["RUNNING"]:
             server.post(f"/flow_runs/{run}/set_state", state={"type": state})
-        heartbeat = {
-            "id": str(uuid4()),
-            "occurred": datetime.now(UTC).isoformat(),
-            "event": "prefect.flow-run.heartbeat",
-            "resource": {"prefect.resource.id": f"prefect.flow-run.{run}"},
-            "related": [{"prefect.resource.id": "prefect.tag.dgem-matrix-tier", "prefect.resource.role": "tag"}],
-        }
-        server.http.post("/events", json=[heartbeat]).raise_for_status()
-    eventually(lambda: len(webhook.posts) == 3 and server.states(first)[-1] == "Rescheduled")
+        beat(server, run)
+    server.post(f"/flow_runs/{finished}/set_state", state={"type": "FAILED", "name": "Regressed"})
+
+    def rescheduled():
+        beat(server, alive)
+        time.sleep(5)
+        return len(webhook.posts) >= 3 and server.states(first)[-1] == "Rescheduled"
+
+    eventually(rescheduled)
     server.post(f"/flow_runs/{server.run('t0')}/set_state", state={"type": "FAILED"})
-    eventually(lambda: len(webhook.posts) == 4)  # actions run in order, so any for `second` has run by now
-    assert server.states(second)[-1] == "Crashed"
+    eventually(lambda: len(webhook.posts) >= 4)  # actions run in order, so any for `second` has run by now
+    assert [server.states(run)[-1] for run in (alive, finished, second)] == ["Running", "Regressed", "Crashed"]
+    assert [post.json["state"] for post in webhook.posts] == ["Crashed"] * 3 + ["Failed"]

@@ -48,17 +48,21 @@ def test_t2_needs_its_toggle_and_a_step_shows_its_attempts(server, flaky_target,
         finally:
             page.screenshot(path=tmp_path / f"{name}.png", full_page=True)
 
+    def press_submit():
+        with page.expect_response("**/create_flow_run") as created:
+            page.get_by_role("button", name="Submit").click()
+        return created.value.status != 503 and created.value.json()["id"]  # SQLite was busy
+
     def submit(confirm):
         page.goto(f"{server.url}/v2/deployments/deployment/{server.all('deployments')['t2']['id']}/run")
         toggle = page.get_by_role("switch", name="confirm")
         assert not toggle.is_checked()
         toggle.set_checked(confirm)
         page.screenshot(path=tmp_path / "form.png")
-        with page.expect_response("**/create_flow_run") as created:
-            page.get_by_role("button", name="Submit").click()
-        run = created.value.json()["id"]
+        run = eventually(press_submit)
         return run, server.final_state(run)
 
+    page.set_default_timeout(120_000)
     page.goto(f"{server.url}/v2/")
     page.get_by_role("textbox").fill(server.password)
     page.get_by_role("button", name="Login").click()
@@ -70,7 +74,14 @@ def test_t2_needs_its_toggle_and_a_step_shows_its_attempts(server, flaky_target,
 
     run, state = submit(confirm=True)
     assert state["type"] == "COMPLETED"
-    look(f"runs/flow-run/{run}?tab=Artifacts", "artifacts", state["name"], "verdict-t2", "Steps finished")
+    look(
+        f"runs/flow-run/{run}?tab=Artifacts",
+        "artifacts",
+        state["name"],
+        "verdict-t2",
+        "Steps finished",
+        "run directory",
+    )
     (verdict,) = server.post("/artifacts/filter", artifacts={"key": {"any_": ["verdict-t2"]}})
     look(f"artifacts/artifact/{verdict['id']}", "verdict", "no coverage loss")
     eventually(lambda: server.all("task_runs")["items: prod, run 1"]["end_time"])
