@@ -53,7 +53,7 @@ def body(case: Case, target: Target, refused: frozenset[str] = frozenset()) -> J
     )
     text = "\n\n".join(parts)
     images: list[Json] = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in case.images]
-    messages = [
+    messages: list[Json] = [
         {"role": "system", "content": "\n\n".join(filter(None, (words["system"], case.instructions)))},
         {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text},
     ]

@@ -108,13 +108,13 @@ for _tag, _pattern in {
     "!float": r"(?i)-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?$",
     "tag:yaml.org,2002:merge": r"<<$",
 }.items():
-    _JsonScalars.add_implicit_resolver(_tag, re.compile(_pattern), None)  # type: ignore[no-untyped-call]
+    _JsonScalars.add_implicit_resolver(_tag, re.compile(_pattern), None)
 
 
 def _typed_parameters(path: Path, config: Config) -> list[Json]:
     """The file's own, then each model's. `read_document` leaves YAML's scalars as text, but a server wants numbers."""
     if path.suffix.lower() == ".json":
-        return [part.parameters for part in (config, *config.models.values())]
+        return [config.parameters, *(model.parameters for model in config.models.values())]
     try:
         typed = yaml.load(inputs.read_text(path, limits.MATRIX_FILE_BYTES), _JsonScalars)
     except yaml.MarkedYAMLError as error:
