@@ -1,4 +1,4 @@
-"""Time and peak memory of `dgem-matrix trends` over 100, 1,000 and 10,000 simulated runs in a folder.
+"""CPU time and peak memory of `dgem-matrix trends` over 100, 1,000 and 10,000 simulated runs in a folder.
 
 python benchmarks/trends.py
 """
@@ -8,7 +8,6 @@ import os
 import random
 import sys
 import tempfile
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -54,13 +53,12 @@ def summary(number: int) -> bytes:
 
 
 def measure(source: Path, out: Path) -> tuple[float, float]:
-    """Seconds and MiB, start-up included."""
-    started = time.perf_counter()
+    """CPU seconds and MiB, start-up included."""
     child = os.posix_spawn(COMMAND, [COMMAND, "trends", "--source", str(source), "--out", str(out)], os.environ)
     _, status, usage = os.wait4(child, 0)
     if status:
         sys.exit("the command failed")
-    return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def main() -> None:
@@ -75,6 +73,7 @@ def main() -> None:
                 else:
                     file.hardlink_to(files[number % DISTINCT])
             results.append(measure(source, Path(folder, "out")))
+            print(f"trends.html has {Path(folder, 'out', 'trends.html').stat().st_size / 1000:.0f} kB")
         print(f"\n{files[0].stat().st_size // 1000} kB a summary; ratios are to the row above")
     for size, (seconds, memory), before in zip(SIZES, results, [results[0], *results], strict=False):
         print(
