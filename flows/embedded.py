@@ -176,7 +176,7 @@ def _serve(descriptor: int) -> None:
     from prefect.server.database import provide_database_interface
     from prefect.settings import get_current_settings
 
-    api.server.API_ROUTERS = tuple(getattr(api, name).router for name in _ROUTES.split())  # type: ignore[assignment]
+    api.server.API_ROUTERS = tuple(getattr(api, name).router for name in _ROUTES.split())
     app = api.server.create_app(ephemeral=True)
 
     async def serve() -> None:

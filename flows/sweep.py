@@ -7,9 +7,7 @@ from pathlib import Path
 
 from prefect import State, artifacts, flow
 from prefect.states import Completed, Failed
-from pydantic import ValidationError
 
-from dgem_matrix import inputs
 from dgem_matrix.errors import InputError, MatrixError, TargetStopped
 from dgem_matrix.flows.launch import Watch
 from dgem_matrix.flows.schedule import together
@@ -68,7 +66,7 @@ def _launch(names: list[str], config: str, **settings: object) -> SweepLaunch:
     known = {model.name: model for model in read_config(Path(config))}
     if not set(names) <= known.keys():  # not repeated: someone may have typed an address
         raise InputError(f"models are chosen by their names in {config} ({', '.join(known)})")
-    plan = make_plan(SweepSettings.model_validate(settings), [known[name] for name in names or known])
+    plan = make_plan(SweepSettings.from_flags(settings), [known[name] for name in names or known])
     return SweepLaunch(plan, sweep_location(plan.settings.out_dir, plan.settings.resume))
 
 
@@ -104,8 +102,6 @@ async def sweep(
     settings = {"trials": trials, "workers": workers, "timeout": timeout, "prompt": prompt, "system": system}
     try:
         return await _conduct(_launch(models, config, cases=cases, out_dir=out_dir, resume=resume, **settings))
-    except ValidationError as error:
-        return Failed(name="Broken", message=inputs.explain(error, SweepSettings)[1])
     except MatrixError as error:
         return Failed(name="Broken", message=str(error))
 

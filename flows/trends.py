@@ -7,12 +7,12 @@ from dgem_matrix.store.location import Location
 from dgem_matrix.trends.build import refresh
 
 
-@flow(name="dgem-matrix trends", description="Rebuilds trends.json and trends.md from the runs' summaries.")
+@flow(name="dgem-matrix trends", description="Rebuilds trends.json, .md and .html from the runs' summaries.")
 def trends(source: str, out: str | None = None) -> None:
     """
     Args:
         source: A folder or gs://bucket/prefix, with runs at any depth.
-        out: Where the two files go; by default `trends` under the source.
+        out: Where the files go; by default `trends` under the source.
     """
     runs, log = Location(source), get_run_logger()
     result = refresh(runs, Location(out) if out else runs / "trends")

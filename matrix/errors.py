@@ -1,5 +1,8 @@
 """Every exception that the project raises on purpose. Their text never holds an address or a token."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class MatrixError(Exception):
     """Shown to the user as one message, with no traceback."""
@@ -27,3 +30,12 @@ class GraderError(MatrixError):
 
 class StepFailed(MatrixError):
     """A child process that failed, or an error that nobody foresaw."""
+
+
+@contextmanager
+def before_any_request() -> Iterator[None]:
+    """Storage that fails this early refuses the call."""
+    try:
+        yield
+    except StoreError as error:
+        raise InputError(str(error)) from None

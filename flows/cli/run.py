@@ -48,8 +48,7 @@ def _plan(args: argparse.Namespace) -> "Plan":
     from dgem_matrix.suites.plan import make_plan
     from dgem_matrix.suites.settings import RunSettings
 
-    given = {key: value for key, value in vars(args).items() if key in RunSettings.model_fields and value is not None}
-    settings = RunSettings.from_flags(given | {"confirm": args.confirm or args.plan})
+    settings = RunSettings.from_flags(RunSettings.among(vars(args)) | {"confirm": args.confirm or args.plan})
     targets = [parse_target(text) for text in args.target] if args.target else targets_from_environment()
     competitors = [parse_competitor(text, settings.dgem_repo or Path()) for text in args.competitor]
     plan = make_plan(settings, [*targets, *competitors], draw=not args.plan)

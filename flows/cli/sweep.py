@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fail-on", choices=["fragile", "blocked"], type=str.lower, help="the mildest class that exits 1")
 
 
-def execute(args: argparse.Namespace) -> int:
+def _execute(args: argparse.Namespace) -> int:
     from dgem_matrix.flows.cli import sweep_request
 
     settings = sweep_request.settings(args)
@@ -42,3 +42,13 @@ def execute(args: argparse.Namespace) -> int:
     from dgem_matrix.flows.cli import sweep_results
 
     return sweep_results.produce(args, settings, plan)
+
+
+def execute(args: argparse.Namespace) -> int:
+    if args.plan or args.regrade:
+        return _execute(args)
+
+    from dgem_matrix.flows.embedded import booting
+
+    with booting():
+        return _execute(args)

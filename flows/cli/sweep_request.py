@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from dgem_matrix import inputs, limits
 from dgem_matrix.errors import InputError
 from dgem_matrix.events import printable
@@ -31,14 +29,11 @@ def settings(args: argparse.Namespace) -> SweepSettings:
         raise InputError(f"--regrade asks no model, so it takes no --{flag.replace('_', '-')}")
     if args.smoke:
         _check_smoke(args.smoke)
-    given = {key: value for key, value in vars(args).items() if key in SweepSettings.model_fields and value is not None}
+    given = SweepSettings.among(vars(args))
     for name in ("prompt", "system"):
         if file := getattr(args, f"{name}_file"):
             given[name] = inputs.read_text(file, limits.MATRIX_FILE_BYTES).removesuffix("\n")
-    try:
-        return SweepSettings.model_validate(given)
-    except ValidationError as error:
-        raise InputError(f"--{inputs.explain(error, SweepSettings)[1]}") from None
+    return SweepSettings.from_flags(given)
 
 
 def _parameters(pairs: list[str]) -> Json:

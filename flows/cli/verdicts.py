@@ -27,9 +27,6 @@ def show(directory: Location, summary: Json) -> None:
         for gate in summary["gates"]
         if gate["verdict"] in ("FAIL", "REVIEW")
     ]
-    if lines:
-        lines.append(
-            f"The cases: open {directory / 'report.html'}, or run dgem-matrix diff {shlex.quote(str(directory))}"
-        )
+    lines.append(f"The cases: open {directory / 'report.html'}, or run dgem-matrix diff {shlex.quote(str(directory))}")
     lines += [str(directory / "report.md"), *(f"  {name}: {verdict}" for name, verdict in summary["overall"].items())]
     print("\n".join(map(printable, lines)), file=sys.stderr)

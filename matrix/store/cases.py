@@ -48,6 +48,7 @@ def decode_cases(data: bytes) -> dict[str, Case]:
 
     def case(row: jsonio.Json) -> Case:
         questions = (Question(**one | {"criteria": stored["criteria"][one["criteria"]]}) for one in row["questions"])
-        return Case(**row | {"questions": tuple(questions), "images": tuple(map(Path, row["images"]))})
+        row.update(questions=tuple(questions), images=tuple(map(Path, row["images"])))
+        return Case(**row)
 
     return {row["id"]: case(row) for row in stored["cases"]}

@@ -1,10 +1,16 @@
-"""The copy on this machine that a run in a bucket works in, and how an interrupted one is taken up."""
+"""The copy on this machine that a run works in, and how an interrupted one is taken up."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from dgem_matrix import jsonio
 from dgem_matrix.cases.lock import cache_folder
+from dgem_matrix.errors import InputError, before_any_request
+from dgem_matrix.store import journal
 from dgem_matrix.store.directory import MANIFEST, RunDirectory, read_manifest
 from dgem_matrix.store.location import Location
 from dgem_matrix.store.manifest import Manifest
@@ -14,6 +20,32 @@ def working_path(location: Location) -> Path:
     if not location.is_bucket:
         return Path(str(location))
     return cache_folder().absolute() / "runs" / f"{location.name[:100]}-{jsonio.fingerprint(str(location))}"
+
+
+@contextmanager
+def held(location: Location) -> Iterator[Path]:
+    """The working path, which no other run or sweep may write to meanwhile."""
+    path = working_path(location)
+    scratch = path / journal.FOLDER
+    lock = FileLock(scratch / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another run is writing to {location}") from None
+    except OSError as error:
+        raise InputError(f"cannot write to {path}: {error.strerror}") from None
+    try:
+        if location.is_bucket:
+            with before_any_request():
+                location.check_writable()
+        yield path
+    finally:
+        with suppress(OSError):
+            (scratch / "lock").unlink()
+            scratch.rmdir()  # only if no journal is left
+            if location.is_bucket:
+                path.rmdir()  # only if nothing was written, or all of it was delivered
+        lock.release()
 
 
 def clear(path: Path) -> None:

@@ -7,12 +7,10 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from dgem_matrix import jsonio
 from dgem_matrix.client.credentials import credentials_for
 from dgem_matrix.client.target import Target
-from dgem_matrix.errors import InputError, StoreError
+from dgem_matrix.errors import InputError, StoreError, before_any_request
 from dgem_matrix.store import journal, local_copy, reference
 from dgem_matrix.store.directory import MANIFEST, RunDirectory, read_manifest
 from dgem_matrix.store.location import Location
@@ -27,14 +25,6 @@ def _run_id(plan: Plan) -> str:
     return plan.settings.run_id or f"{datetime.now(UTC):%Y%m%d}-{plan.label}"
 
 
-@contextmanager
-def _before_any_request() -> Iterator[None]:
-    try:
-        yield
-    except StoreError as error:
-        raise InputError(str(error)) from None
-
-
 def run_location(plan: Plan) -> Location:
     """The directory that this run writes. Resuming finds the latest one with its label, whatever the date."""
     settings = plan.settings
@@ -44,7 +34,7 @@ def run_location(plan: Plan) -> Location:
         # Yesterday's finished run is not today's: resuming it would give an old verdict as a new one.
         if started and not _is_complete(read_manifest(started[-1])):
             location = started[-1]
-    with _before_any_request():
+    with before_any_request():
         if not settings.resume and (location / MANIFEST).exists():
             raise InputError(
                 f"{location} already holds a run: add --resume to go on with it, or give another --label or --out-dir"
@@ -157,8 +147,6 @@ def _start(location: Location, path: Path, plan: Plan) -> RunDirectory:
 
 
 def _open(location: Location, path: Path, plan: Plan) -> RunDirectory:
-    if location.is_bucket:
-        location.check_writable()
     earlier = local_copy.take_up(location) if plan.settings.resume else None
     if plan.settings.upload:
         check_upload(location, plan.settings.upload, earlier.manifest if earlier else None)
@@ -173,18 +161,9 @@ def open_run(plan: Plan) -> Iterator[RunDirectory]:
     location = run_location(plan)
     for target in plan.targets.values():
         credentials_for(target, plan.redactor).check()
-    path = local_copy.working_path(location)
-    scratch = path / journal.FOLDER
-    lock = FileLock(scratch / "lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another run is writing to {location}") from None
-    except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}") from None
-    try:
+    with local_copy.held(location) as path:
         run_location(plan)  # again under the lock: another run may have come and gone
-        with _before_any_request():
+        with before_any_request():
             directory = _open(location, path, plan)
         try:
             yield directory
@@ -192,10 +171,3 @@ def open_run(plan: Plan) -> Iterator[RunDirectory]:
             with suppress(StoreError):  # the mirror has logged it, and the first error is the one to show
                 directory.deliver()
             raise
-    finally:
-        with suppress(OSError):
-            (scratch / "lock").unlink()
-            scratch.rmdir()  # only if no journal is left
-            if location.is_bucket:
-                path.rmdir()  # only if the run was refused before it wrote anything
-        lock.release()

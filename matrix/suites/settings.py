@@ -1,21 +1,18 @@
 """What a caller asks of a run. It holds target names only, never addresses."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
-from dgem_matrix import inputs, limits
+from dgem_matrix import limits
+from dgem_matrix.definition.flags import Flags
 from dgem_matrix.definition.loader import DEFAULT
-from dgem_matrix.definition.model import Strict
-from dgem_matrix.errors import InputError
 from dgem_matrix.store.location import Location
 
 _FOLDER_NAME = r"^\w[\w.+-]*$"
 
 
-class RunSettings(Strict):
+class RunSettings(Flags):
     tier: str
     matrix: str = DEFAULT
     baseline: str | None = None
@@ -40,19 +37,6 @@ class RunSettings(Strict):
     fail_fast: bool = False
     log_json: bool = False
     note: str = ""
-
-    @classmethod
-    def from_flags(cls, flags: Mapping[str, object]) -> Self:
-        try:
-            return cls.model_validate(
-                {name: str(value) if isinstance(value, Path) else value for name, value in flags.items()}
-            )
-        except ValidationError as error:
-            keys, cause = inputs.explain(error, cls)
-            flag = str(keys[0])
-            raise InputError(
-                f"--{flag.replace('_', '-')}{cause.removeprefix(flag)}" if flag in cls.model_fields else cause
-            ) from None
 
     @field_validator("out_dir", mode="before")
     @classmethod

@@ -7,12 +7,9 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from dgem_matrix.errors import InputError, StoreError
-from dgem_matrix.store import journal
+from dgem_matrix.errors import InputError, before_any_request
+from dgem_matrix.store import local_copy
 from dgem_matrix.store.directory import MANIFEST
-from dgem_matrix.store.local_copy import working_path
 from dgem_matrix.store.location import Location
 from dgem_matrix.store.manifest import now
 from dgem_matrix.sweep.grading import case_entry, some
@@ -51,43 +48,21 @@ def sweep_location(out_dir: str | None, resume: bool = False) -> Location:
     if not out_dir:
         return _latest_unfinished() if resume else _new_folder()
     location = Location(out_dir)
-    try:
+    with before_any_request():
         if is_sweep(location):
             if not resume:
                 raise InputError(f"{location} already holds a sweep: add --resume to go on, or give another --out-dir")
         elif taken := next((name for name in (MATRIX, MANIFEST) if (location / name).exists()), None):
             raise InputError(f"{location} already holds a {taken}: give another --out-dir")
-    except StoreError as error:
-        raise InputError(str(error)) from None
     return location
 
 
 @contextmanager
 def held(location: Location, resume: bool = False) -> Iterator[Path]:
     """Yields the folder on this machine that the journal goes under."""
-    path = working_path(location)
-    scratch = path / journal.FOLDER
-    lock = FileLock(scratch / "lock", blocking=False)
-    try:
-        if location.is_bucket:
-            location.check_writable()
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another sweep is writing to {location}") from None
-    except StoreError as error:
-        raise InputError(str(error)) from None
-    except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}") from None
-    try:
+    with local_copy.held(location) as path:
         sweep_location(str(location), resume)  # again under the lock: another sweep may have come and gone
         yield path
-    finally:
-        with suppress(OSError):
-            (scratch / "lock").unlink()
-            scratch.rmdir()  # only if no journal is left
-            if location.is_bucket:
-                path.rmdir()
-        lock.release()
 
 
 def empty_ledger(plan: SweepPlan) -> Ledger:

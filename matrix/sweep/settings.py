@@ -5,10 +5,10 @@ from pathlib import Path
 from pydantic import Field
 
 from dgem_matrix import limits
-from dgem_matrix.definition.model import Strict
+from dgem_matrix.definition.flags import Flags
 
 
-class SweepSettings(Strict):
+class SweepSettings(Flags):
     cases: Path
     trials: int = Field(3, ge=1, le=limits.RUNS)
     workers: int = Field(8, ge=1, le=limits.WORKERS)  # requests in flight on each model

@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from dgem_matrix import inputs
-from dgem_matrix.errors import InputError, StoreError
+from dgem_matrix.errors import InputError, StoreError, before_any_request
 from dgem_matrix.store.location import Location, Missing
 from dgem_matrix.sweep.ledger import Ledger
 
@@ -13,7 +13,8 @@ PAGE = "report.html"
 
 
 def is_sweep(location: Location) -> bool:
-    return (location / LEDGER).exists()
+    with before_any_request():
+        return (location / LEDGER).exists()
 
 
 def load_ledger(location: Location) -> Ledger:

@@ -32,11 +32,11 @@ def run(command, data):
     """A healthy baseline against a candidate with the given faults; returns the candidate's verdicts."""
 
     def call(tier, *flags, baseline=True, speed=0, **faults):
-        with running(data, Settings(seed=1, speed=speed)) as old:
-            with running(data, Settings(seed=2, **{"speed": speed * faults.pop("slower", 1)} | faults)) as new:
-                targets = ["--target", f"new={new.url}"]
-                targets += ["--target", f"old={old.url}", "--baseline", "old"] * baseline
-                call.result = command("run", "--matrix=v2", "--tier", tier, "--out-dir=run", *targets, *flags)
+        faulty = Settings(seed=2, **{"speed": speed * faults.pop("slower", 1)} | faults)
+        with running(data, Settings(seed=1, speed=speed)) as old, running(data, faulty) as new:
+            targets = ["--target", f"new={new.url}"]
+            targets += ["--target", f"old={old.url}", "--baseline", "old"] * baseline
+            call.result = command("run", "--matrix=v2", "--tier", tier, "--out-dir=run", *targets, *flags)
         jsonschema.validate(read_json("run/summary.json"), read_json(DATA / "schemas/summary.json"))
         return {name: gate["verdict"] for name, gate in gates("run", "new").items()}
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from dgem_matrix.flows.cli import sweep_results
 from dgem_matrix.store.location import Location
 from dgem_matrix.sweep.store import load_ledger
 from tests.support.command import start, stored_bytes
@@ -53,7 +52,7 @@ def test_another_model_behind_the_same_url_has_moved(sweep, serve):
     assert changes(sweep("--trials", 1, "--compare", "old", a=server)) == {"x a 1 -> 0 the model moved"}
 
 
-def test_regrade_only_fragile_and_smoke(sweep, serve, capsys):
+def test_regrade_only_fragile_and_smoke(sweep, serve, offline_command):
     a, b = serve(lambda r: says("good: 14 days")), serve(lambda r: says("good: fourteen days"))
     write_cases("hello", never={"equals": "no"}, refund={"must_include": "14 days"})
     assert "1 stable case in fast/smoke.jsonl" in sweep("--smoke", "fast/smoke.jsonl", a=a, b=b).out
@@ -82,10 +81,9 @@ def test_regrade_only_fragile_and_smoke(sweep, serve, capsys):
     reports = {file: file.read_bytes() for file in (Path("out/matrix.csv"), Path("out/report.html"))}
     for file in reports:
         file.unlink()
-    assert [sweep_results.report(Location("out"), fail_on) for fail_on in ("fail", "review")] == [0, 1]
+    assert [offline_command("report", "out", "--fail-on", fail_on).code for fail_on in ("fail", "review")] == [0, 1]
     assert {file: file.read_bytes() for file in reports} == reports
-    capsys.readouterr()
-    assert sweep_results.diff(Location("out")) == 0 and "output: good: fourteen days" in capsys.readouterr().out
+    assert "output: good: fourteen days" in offline_command("diff", "out").out
 
 
 def test_resume_asks_only_what_is_missing_and_refuses_another_question(sweep, serve):
@@ -121,7 +119,7 @@ def test_after_a_signal_only_the_requests_in_flight_are_repeated(sweep, serve, h
     write_cases(*ids)
     with start("sweep", "--cases", "cases.jsonl", "--target", f"a={server.url}") as process:
         assert halfway.wait(60)
-        assert "another sweep is writing" in sweep("--resume", a=server, out=None).err
+        assert "another run is writing" in sweep("--resume", a=server, out=None).err
         process.send_signal(how)
         said = process.communicate(timeout=30)[1]
     ended.set()
