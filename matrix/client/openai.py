@@ -24,6 +24,7 @@ class Completion:
     status: refusals.Status
     wall_ms: float
     text: str | None = None  # redacted; of an answer that was cut off, the part that came
+    said: str | None = None  # to grade, never to store: with the key `EMPTY`, "cart is empty" must still pass
     error: str | None = None
     passing: bool = False
     served_model: str | None = None
@@ -41,8 +42,7 @@ def body(target: Target, messages: Sequence[Json], parameters: Mapping[str, Any]
     )
 
 
-def said(response: Any) -> str | None:
-    """The answer's text, not redacted."""
+def _said(response: Any) -> str | None:
     content = dig(response, "choices", 0, "message", "content")
     if isinstance(content, list):
         content = "".join(text for part in content if isinstance(text := dig(part, "text"), str))
@@ -53,7 +53,7 @@ def read(reply: Reply, endpoint: Endpoint) -> Completion:
     if reply.error is not None:
         status = None if reply.status == 200 else reply.status
         return Completion(status, reply.wall_ms, error=reply.error, passing=is_passing(reply))
-    redact, text, served = endpoint.redactor.text, said(reply.body), dig(reply.body, "model")
+    redact, text, served = endpoint.redactor.text, _said(reply.body), dig(reply.body, "model")
     done = Completion(200, reply.wall_ms, text and redact(text))
     done.served_model = redact(served)[: limits.ERROR_CHARS] if isinstance(served, str) else None
     finish = dig(reply.body, "choices", 0, "finish_reason")
@@ -67,6 +67,8 @@ def read(reply: Reply, endpoint: Endpoint) -> Completion:
         done.status, done.error = refusals.TRUNCATED, f"the answer was cut off by {cause}"
     elif text is None:
         done.status, done.error = refusals.BAD_ANSWER, "the answer has no content"
+    else:
+        done.said = text
     return done
 
 

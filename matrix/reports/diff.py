@@ -25,6 +25,7 @@ def _repeat(case: Case | None, asked: Asked, repeat: Repeat) -> str:
         return f"no answer ({repeat.refusal})"
     sure = "" if repeat.confidence is None else f" {repeat.confidence:.2f}"
     said = f" {_short(repeat.output)!r}" if repeat.output and not repeat.right else ""
+    said += f" ({_short(repeat.failed_checks)})" if repeat.failed_checks else ""
     return f"{'✓' if repeat.right else '✗'} {label_text(case, asked.qid, repeat.actual)}{sure}{said}"
 
 

@@ -46,6 +46,7 @@ class Repeat:
     refusal: str | None
     error: str | None
     output: str | None  # of a golden case
+    failed_checks: str | None
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def _kinds(pair: Pair) -> dict[Kind, Flags]:
 
 def _compared(theirs: pl.DataFrame, ours: pl.DataFrame, quick: bool) -> Iterator[tuple[str, Kind, float]]:
     pair = pair_up(theirs, ours, "", quick)
-    loss, seen = np.nan_to_num(evidence(pair).loss), set()
+    loss, seen = np.nan_to_num(evidence(pair).loss), set[int]()
     for kind, flags in _kinds(pair).items():
         for case in set(pair.case[flags].tolist()) - seen:
             seen.add(case)
@@ -108,7 +109,7 @@ def answers_to(scores: RunScores, cases: Sequence[ChangedCase]) -> dict[tuple[st
     for one in cases:
         wanted[one.suite].add(one.case)
     found: dict[tuple[str, str], dict[str, Asked]] = defaultdict(dict)
-    columns = ("run", "actual", "accurate", "confidence", "p_gold", "refusal", "error", "output")
+    columns = ("run", "actual", "accurate", "confidence", "p_gold", "refusal", "error", "output", "failed_checks")
     for (suite, target), rows in sorted(scores.repeats.items(), key=lambda item: item[0][1] != scores.partner):
         chosen = with_odds(rows.filter(CASE.is_in(list(wanted[suite])))).sort("run", maintain_order=True)
         qid = pl.coalesce("qid", pl.col("id").str.split("#").list.get(1, null_on_oob=True))

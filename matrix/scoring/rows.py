@@ -14,9 +14,8 @@ from dgem_matrix.scoring.statistics import PROBABILITY_FLOOR
 
 # Columns that a receipt's row gives under the same name. `refusal` is null exactly where the row was answered.
 _STORED = pl.Schema(
-    dict.fromkeys(
-        ("id", "case", "qid", "subset", "type", "expected", "actual", "error", "shown_first", "output"), pl.String()
-    )
+    dict.fromkeys(("id", "case", "qid", "subset", "type", "expected", "actual", "error", "shown_first"), pl.String())
+    | dict.fromkeys(("output", "failed_checks"), pl.String())  # of a golden case
     | dict.fromkeys(("K", "input_chars"), pl.Int64())
     | {"accurate": pl.Boolean()}
     | dict.fromkeys(("confidence", "p_gold", "nll", "brier", "soft_acc", "soft_brier", "abs_err_ev"), pl.Float64())

@@ -8,7 +8,7 @@ from typing import Protocol
 from dgem_matrix import limits
 from dgem_matrix.client import openai
 from dgem_matrix.client.credentials import credentials_for
-from dgem_matrix.client.endpoint import GIVE_UPS_BEFORE_STOP, Endpoint, Server, describe
+from dgem_matrix.client.endpoint import GIVE_UPS_BEFORE_STOP, Endpoint, Server
 from dgem_matrix.client.target import Target
 from dgem_matrix.errors import TargetStopped
 from dgem_matrix.jsonio import Json
@@ -21,7 +21,7 @@ from dgem_matrix.sweep.plan import SweepPlan
 @dataclass
 class Answer:
     trial: Trial  # not graded yet
-    said: str | None = None  # graded but never stored: with the key `EMPTY`, "cart is empty" must still pass
+    said: str | None = None  # not redacted, so graded but never stored
     passing: bool = False  # an error that may be gone on another attempt
 
 
@@ -39,17 +39,16 @@ class ServerAsker:
         self._endpoint = Endpoint(target, credentials, server, plan.redactor, plan.policy, plan.settings.timeout)
 
     async def ask(self, messages: list[Json]) -> Answer:
-        endpoint = self._endpoint
-        reply = await endpoint.request(openai.PATH, openai.body(endpoint.target, messages, self._parameters))
-        done = openai.read(reply, endpoint)
+        done = await openai.complete(self._endpoint, messages, self._parameters)
+        status = f"HTTP {done.status}" if isinstance(done.status, int) else None
         trial = Trial(
             output=done.text,
-            error=done.error if reply.status == 200 or done.error == f"HTTP {reply.status}" else describe(reply),
+            error=f"{status}: {done.error}" if status and done.error not in (None, status) else done.error,
             refusal=done.refusal,
             wall_ms=round(done.wall_ms, 1),
             served_model=done.served_model,
         )
-        return Answer(trial, None if done.error else openai.said(reply.body), done.passing)
+        return Answer(trial, done.said, done.passing)
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()

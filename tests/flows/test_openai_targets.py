@@ -54,10 +54,23 @@ def test_golden_cases_as_a_suite(pair, command, tmp_path):
     cases = [{"case_id": f"g{n}", "input": f"Order {n}?", "must_include": "14 days"} for n in range(12)]
     (tmp_path / "golden.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
     suite = {"kind": "golden", "file": "golden.jsonl", "system": "Be brief.", "accuracy": True}
-    (tmp_path / "m.json").write_text(json.dumps({"version": "g", "tiers": {"T1": ["g"]}, "suites": {"g": suite}}))
+    (tmp_path / "m.json").write_text(
+        json.dumps({"version": "g", "tiers": {"T1": ["h", "g"]}, "suites": {"h": {"kind": "health"}, "g": suite}})
+    )
     assert pair("m.json", lambda body: "In 14  DAYS.", lambda body: "Never.")["g"] == "FAIL"
-    assert "Never." in command("diff", "run").out
+    assert """'Never.' (must_include "14 days")""" in command("diff", "run").out
     assert json.loads(command("request", "run", "g3").out)["messages"] == [
         {"role": "system", "content": "Be brief."},
         {"role": "user", "content": "Order 3?"},
     ]
+
+
+def test_a_golden_answer_is_graded_before_it_is_redacted(pair, tmp_path):
+    (tmp_path / "golden.jsonl").write_text(json.dumps({"input": "Loopback?", "must_include": "127.0.0.1"}))
+    suite = {"kind": "golden", "file": "golden.jsonl", "accuracy": True}
+    (tmp_path / "m.json").write_text(
+        json.dumps({"version": "g", "tiers": {"T1": ["h", "g"]}, "suites": {"h": {"kind": "health"}, "g": suite}})
+    )
+    pair("m.json", lambda body: "It is 127.0.0.1", lambda body: "It is 127.0.0.1")
+    (row,) = read_json("run/g__new__r1.json")["cases"]
+    assert row["accurate"] and "127.0.0.1" not in row["output"]

@@ -30,7 +30,9 @@ def _given(case: Case | None, asked: Asked, repeat: Repeat) -> str:
 def _repeat(case: Case | None, asked: Asked, repeat: Repeat) -> list[object]:
     mark = "E" if repeat.refusal else "1" if repeat.right else "0"
     shares = (share and round(share, 2) for share in (repeat.confidence, repeat.p_gold))
-    return [mark, _given(case, asked, repeat), *shares, clip(repeat.error or repeat.output or "", LONG_TEXT)]
+    said = clip(repeat.error or repeat.output or "", LONG_TEXT)
+    said += f"\nFailed: {clip(repeat.failed_checks)}" if repeat.failed_checks else ""
+    return [mark, _given(case, asked, repeat), *shares, said]
 
 
 def _question(case: Case | None, asked: Asked, sides: Sequence[str]) -> Json:
