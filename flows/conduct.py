@@ -90,12 +90,15 @@ async def conduct(launch: Launch) -> State[None]:
             await session.finish()
         launch.outcome = outcome = Outcome(directory.location, _judge())
         _announce(events, outcome)
-        await display.show_verdicts(outcome.summary)
         try:
             await asyncio.to_thread(_deliver, launch, directory, events)
         except StoreError as error:
             launch.undelivered = error
-            return Failed(name="Broken", message=str(error))
+        else:
+            launch.stored(outcome)
+    await display.show_verdicts(outcome.summary)
+    if launch.undelivered:
+        return Failed(name="Broken", message=str(launch.undelivered))
     if launch.trends:
         await asyncio.to_thread(_refresh_trends, launch.trends)
     return _final_state(directory, outcome)

@@ -15,6 +15,10 @@ Shares = Callable[[], dict[str, float]]  # how far each target has come, from 0 
 Watch = Callable[[Shares], AbstractContextManager[object]]
 
 
+def ignore(result: object) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Outcome:
     directory: Location
@@ -34,6 +38,7 @@ class Launch:
     plan: Plan
     listeners: list[Listener] = field(default_factory=list)
     watch: Watch = nullcontext
+    stored: Callable[[Outcome], None] = ignore  # called once only Prefect's bookkeeping is left
     shared_server: bool = True  # False for the embedded server, which no other run can see
     trends: Location | None = None  # runs whose trends are refreshed afterwards
     outcome: Outcome | None = None

@@ -1,15 +1,17 @@
 """The sweep's flow. Its parameters name models and files, and never hold an address."""
 
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from prefect import State, artifacts, flow
 from prefect.states import Completed, Failed
 
 from dgem_matrix.errors import InputError, MatrixError, TargetStopped
-from dgem_matrix.flows.launch import Watch
+from dgem_matrix.flows.launch import Watch, ignore
 from dgem_matrix.flows.schedule import together
 from dgem_matrix.store.location import Location
 from dgem_matrix.sweep import render
@@ -30,6 +32,7 @@ class SweepLaunch:
     plan: SweepPlan
     location: Location
     watch: Watch = nullcontext
+    stored: Callable[[Ledger], None] = ignore
     ledger: Ledger | None = None
 
 
@@ -54,6 +57,7 @@ async def _conduct(launch: SweepLaunch) -> State[None]:
         with launch.watch(session.shares):
             await _ask(session)
     launch.ledger = ledger = session.ledger
+    launch.stored(ledger)
     with suppress(Exception):  # the result does not depend on its display
         await artifacts.acreate_markdown_artifact(render.markdown(ledger), "pass-matrix", "The pass matrix")
     counts, message = ledger.counts(), f"{render.totals(ledger)}; in {launch.location}"
@@ -106,17 +110,13 @@ async def sweep(
         return Failed(name="Broken", message=str(error))
 
 
-async def run_prepared(launch: SweepLaunch) -> Ledger:
+async def call_prepared(launch: SweepLaunch) -> State[Any]:
     prepared.set(launch)
     settings = launch.plan.settings
-    state = await sweep.with_options(flow_run_name=lambda: launch.location.name)(
+    return await sweep.with_options(flow_run_name=lambda: launch.location.name)(
         str(settings.cases),
         config="",
         models=list(launch.plan.models),
         **settings.model_dump(include={"trials", "workers", "timeout", "resume"}),
         return_state=True,
     )
-    if launch.ledger is None:
-        await state.aresult()
-        raise MatrixError("the flow run ended without a result")
-    return launch.ledger

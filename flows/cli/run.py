@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,18 +60,24 @@ def _plan(args: argparse.Namespace) -> "Plan":
 
 
 def _run(args: argparse.Namespace, plan: "Plan") -> int:
-    from dgem_matrix.flows.cli import progress
-    from dgem_matrix.flows.cli.interrupt import resumable
+    from dgem_matrix.flows.cli import interrupt, progress
+    from dgem_matrix.flows.launch import Outcome
     from dgem_matrix.flows.runner import run_plan
     from dgem_matrix.suites.opening import run_location
 
-    with resumable(args.argv, plan.redactor, run_location(plan)):
-        if args.log_json:
-            outcome = run_plan(plan, [events.json_line])
-        else:  # on a terminal, the bars say all that the lines would
-            outcome = run_plan(plan, [] if sys.stderr.isatty() else [events.plain_line], progress.show)
-    verdicts.show(outcome.directory, outcome.summary)
-    return verdicts.exit_code(outcome.overall, args.fail_on)
+    def finish(outcome: Outcome) -> int:
+        verdicts.show(outcome.directory, outcome.summary)
+        return verdicts.exit_code(outcome.overall, args.fail_on)
+
+    # On a terminal, the bars say all that the lines would.
+    listeners = [events.json_line] if args.log_json else [] if sys.stderr.isatty() else [events.plain_line]
+    watch = interrupt.terminable(nullcontext if args.log_json else progress.show)
+    with (
+        interrupt.resumable(args.argv, plan.redactor, run_location(plan)),
+        interrupt.not_waiting_for_prefect(finish) as stored,
+    ):
+        outcome = run_plan(plan, listeners, watch, stored)
+    return finish(outcome)
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -2,6 +2,8 @@
 
 import argparse
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from dgem_matrix.cases.golden.reader import read_golden
@@ -26,22 +28,13 @@ _FAILING: dict[str, tuple[CaseClass, ...]] = {
 }
 
 
-def _ask(plan: SweepPlan, argv: list[str]) -> tuple[Location, Ledger]:
+def _ask(plan: SweepPlan, location: Location, argv: list[str], finish: Callable[[Ledger], int]) -> Ledger:
     from dgem_matrix.flows.cli import interrupt, progress
     from dgem_matrix.flows.runner import run_sweep
 
-    location = sweep_location(plan.settings.out_dir, plan.settings.resume)
     print(printable(f"{plan.size}, into {location}"), file=sys.stderr)
-    with interrupt.resumable(argv, plan.redactor, location):
-        return location, run_sweep(plan, location, progress.show)
-
-
-def _regrade(source: str, cases: list[Case], out_dir: str | None) -> tuple[Location, Ledger]:
-    ledger = regrade(store.load_ledger(Location(source)), cases, source)
-    location = sweep_location(out_dir)
-    with held(location):
-        publish(location, ledger)
-    return location, ledger
+    with interrupt.resumable(argv, plan.redactor, location), interrupt.not_waiting_for_prefect(finish) as stored:
+        return run_sweep(plan, location, interrupt.terminable(progress.show), stored)
 
 
 def _write_smoke(file: Path, cases: list[Case], ledger: Ledger) -> str:
@@ -65,13 +58,22 @@ def produce(args: argparse.Namespace, settings: SweepSettings, plan: SweepPlan |
     """Without a plan, the sweep in `--regrade` is graded again."""
     earlier = store.load_ledger(Location(args.compare)) if args.compare else None
     cases = plan.cases if plan else read_golden(settings.cases)
-    location, ledger = _ask(plan, args.argv) if plan else _regrade(args.regrade, cases, settings.out_dir)
-    print(render.terminal(ledger))
-    if earlier:
-        print(f"\n{render.comparison_text(compare(earlier, ledger), args.compare)}")
-    if args.smoke:
-        print(printable(_write_smoke(args.smoke, cases, ledger)))
-    return _end(location, ledger, args.fail_on)
+
+    def finish(location: Location, ledger: Ledger) -> int:
+        print(render.terminal(ledger))
+        if earlier:
+            print(f"\n{render.comparison_text(compare(earlier, ledger), args.compare)}")
+        if args.smoke:
+            print(printable(_write_smoke(args.smoke, cases, ledger)))
+        return _end(location, ledger, args.fail_on)
+
+    if plan:
+        location = sweep_location(settings.out_dir, settings.resume)
+        return finish(location, _ask(plan, location, args.argv, partial(finish, location)))
+    ledger = regrade(store.load_ledger(Location(args.regrade)), cases, args.regrade)
+    with held(location := sweep_location(settings.out_dir)):
+        publish(location, ledger)
+    return finish(location, ledger)
 
 
 def report(location: Location, fail_on: str | None = None) -> int:

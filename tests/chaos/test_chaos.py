@@ -75,10 +75,11 @@ def assert_no_pass_on_missing_evidence(place):
 
 def wait_for_a_random_moment(draw, launcher, targets):
     """Mostly between two requests; sometimes while it starts, or while it scores."""
-    posts = targets.posts + draw.choice([0, ANSWERS, *[draw.randrange(1, ANSWERS // 2)] * 4])
+    posts = (before := targets.posts) + draw.choice([0, ANSWERS, *[draw.randrange(1, ANSWERS // 2)] * 4])
     while targets.posts < posts and len(targets.answered) < ANSWERS and not launcher.is_over():
         time.sleep(0.02)
-    time.sleep(draw.uniform(0, 0.05 if 0 < targets.posts < ANSWERS else 3))
+    between_requests = targets.posts > before and len(targets.answered) < ANSWERS
+    time.sleep(draw.uniform(0, 0.05) if between_requests else draw.uniform(0.5, 3))
 
 
 @pytest.mark.parametrize(

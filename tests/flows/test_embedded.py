@@ -1,6 +1,10 @@
 """The embedded server, and what a run leaves in it."""
 
+import os
+import signal
 import sqlite3
+import subprocess
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -63,3 +67,20 @@ def test_the_server_dies_with_its_parent(alone, tmp_path):
             process.kill()
         done.set()
     assert has_ended(child)
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the child through /proc")
+def test_the_verdict_does_not_wait_for_a_dead_server(alone, tmp_path):
+    asked, killed = threading.Event(), threading.Event()
+    impatient = "from dgem_matrix.flows.cli import interrupt, main; interrupt.GRACE_SECONDS = 1; exit(main.main())"
+    env = {name: value for name, value in (os.environ | alone).items() if value is not None}
+    with scripted(lambda request: (asked.set(), killed.wait(60), says_yes(request))[-1]) as server:
+        call = ["run", "--tier=T1", f"--matrix={own_matrix(tmp_path)}", f"--out-dir={tmp_path}/run", "--fail-on=review"]
+        command = [sys.executable, "-c", impatient, *call, f"--target=a={server.url}"]
+        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
+            assert asked.wait(90)
+            (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+            os.kill(int(child), signal.SIGKILL)
+            killed.set()
+            err = process.communicate(timeout=120)[1]
+    assert process.returncode == 1 and "does not answer" in err and "  a: REVIEW\n" in err

@@ -79,7 +79,8 @@ def test_a_terminal_gets_a_bar_for_each_target(command, tmp_path):
     assert b"100%" in shown and "━" in shown.decode() and b"event=" not in shown
 
 
-def test_ctrl_c_prints_the_command_that_resumes(command, tmp_path):
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_prints_the_command_that_resumes(command, tmp_path, interruption):
     halfway, interrupted = threading.Event(), threading.Event()
 
     def stalling(request):
@@ -92,7 +93,7 @@ def test_ctrl_c_prints_the_command_that_resumes(command, tmp_path):
         call = ["run", "--tier", "T1", "--matrix", own_matrix(tmp_path, cases=100), "--target", f"a={server.url}"]
         with start(*call) as process:
             assert halfway.wait(60)
-            process.send_signal(signal.SIGINT)
+            process.send_signal(interruption)
             err = process.communicate(timeout=60)[1]
         interrupted.set()
         assert process.returncode == 130 and "Traceback" not in err and "127.0.0.1" not in err
