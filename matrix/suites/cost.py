@@ -22,12 +22,17 @@ def _for_case(case: Case, target: Target, adapted: bool, native: bool) -> int:
     return math.ceil((len(case.questions) - len(wide)) / BATCH) + first_round + len(wide)
 
 
+def latency_requests(plan: Plan, target: Target) -> tuple[int, int]:
+    """Those sent one at a time, and those of the throughput cells."""
+    modes, cells = {"dgem": (5, 4), "systemone": (4, 4), "openai": (2, 2)}[target.options.protocol]
+    return modes * (plan.settings.latency_n + 5), cells * (256 + 8)
+
+
 def requests(plan: Plan, step: Step) -> int:
     """The kit's own requests are not known beforehand."""
     suite, target = plan.matrix.suites[step.suite], plan.targets[step.target]
     if suite.kind == "latency":
-        modes, cells = {"dgem": (5, 4), "systemone": (4, 4), "openai": (2, 2)}[target.options.protocol]
-        return modes * (plan.settings.latency_n + 5) + cells * (256 + 8)
+        return sum(latency_requests(plan, target))
     if suite.kind in ("health", "contract"):
         return 1 if suite.kind == "health" else 19 + target.takes_images
     cases = known_answers() if suite.kind == "adapter_probes" else plan.cases[step.suite]

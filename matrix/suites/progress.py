@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.journal import Journal
 from dgem_matrix.store.manifest import Step
-from dgem_matrix.suites.cost import requests
+from dgem_matrix.suites.cost import latency_requests, requests
 from dgem_matrix.suites.plan import Plan
 
 _REPEATED_IF_QUICK = 0.1  # a guess at the share of cases whose first answers differ
@@ -17,11 +17,14 @@ class Progress:
         self._requests: dict[tuple[str, str], int] = {}
 
     def _size(self, step: Step) -> tuple[float, float]:
-        """Its requests, and what each weighs: latency sends half of its own one at a time, and targets take turns."""
+        """Its requests, and what each weighs."""
         plan, key = self._plan, (step.suite, step.target)
+        if plan.kind(step) == "latency":  # in requests that are sent alone, with the targets taking turns
+            target = plan.targets[step.target]
+            alone, together = latency_requests(plan, target)
+            return alone + together / plan.width(target), len(plan.targets) * plan.width(target)
         count = self._requests[key] = self._requests.get(key) or requests(plan, step)
-        weight = len(plan.targets) * plan.width(plan.targets[step.target]) / 2 if plan.kind(step) == "latency" else 1
-        return count * (_REPEATED_IF_QUICK if plan.settings.quick and step.run > 1 else 1), weight
+        return count * (_REPEATED_IF_QUICK if plan.settings.quick and step.run > 1 else 1), 1
 
     def __call__(self) -> dict[str, float]:
         """By target, from 0 to 1."""
