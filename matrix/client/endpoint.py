@@ -16,6 +16,7 @@ from dgem_matrix.errors import TargetStopped
 from dgem_matrix.redact import Redactor
 
 GIVE_UPS_BEFORE_STOP = 8  # different requests that used up their retries, with no answer in between
+OTHER_PROTOCOLS = "for another kind of server, add #protocol=systemone or openai"
 
 
 @dataclass
@@ -120,7 +121,8 @@ class Endpoint:
         self._in_a_row += request not in self._given_up
         self._given_up.add(request)
         if self._in_a_row >= GIVE_UPS_BEFORE_STOP:
-            self.stop(f"{self._in_a_row} requests in a row failed, the last with {describe(reply)}")
+            hint = f"; {OTHER_PROTOCOLS}" if reply.status in (404, 405) and self.target.is_dgem else ""
+            self.stop(f"{self._in_a_row} requests in a row failed, the last with {describe(reply)}{hint}")
             self.raise_if_stopped()
 
     async def _sleep(self, seconds: float) -> None:

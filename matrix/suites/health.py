@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from dgem_matrix import limits
-from dgem_matrix.client.endpoint import Endpoint, describe
+from dgem_matrix.client.endpoint import OTHER_PROTOCOLS, Endpoint, describe
 from dgem_matrix.client.reading import dig
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.client.retry import is_passing
@@ -65,7 +65,7 @@ def _fault(reply: Reply, patience: float) -> str | None:
     if _is_loading(reply):
         return f"still loading after {patience:g} s"
     if reply.status in (404, 405):
-        return f"HTTP {reply.status}: no /health route; for another kind of server, add #protocol=systemone or openai"
+        return f"HTTP {reply.status}: no /health route; {OTHER_PROTOCOLS}"
     if reply.error is not None:
         return describe(reply)
     return None if dig(reply.body, "status") == "ok" else "the status is not ok"

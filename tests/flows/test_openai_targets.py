@@ -74,3 +74,9 @@ def test_a_golden_answer_is_graded_before_it_is_redacted(pair, tmp_path):
     pair("m.json", lambda body: "It is 127.0.0.1", lambda body: "It is 127.0.0.1")
     (row,) = read_json("run/g__new__r1.json")["cases"]
     assert row["accurate"] and "127.0.0.1" not in row["output"]
+
+
+def test_a_forgotten_protocol_is_named(command, tmp_path):
+    with scripted(lambda request: (200, {"status": "ok"}) if request.path == "/health" else (404, {})) as server:
+        result = command("run", "--tier=T1", f"--matrix={own_matrix(tmp_path)}", f"--target=a={server.url}")
+    assert result.code == 1 and "add #protocol=systemone or openai" in result.err
