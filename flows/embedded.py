@@ -8,6 +8,7 @@ import asyncio
 import gc
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -42,11 +43,13 @@ def configure() -> None:
 def _importing() -> Iterator[None]:
     """Collecting garbage during Prefect's imports finds none, and takes a third of their time."""
     gc.disable()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # pydantic would wrap Ctrl-C in its own error
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 class _Child:

@@ -34,9 +34,11 @@ def _result_of(flow_call: Coroutine[Any, Any, Any], result: Callable[[], Result 
         asyncio.run(call())
     except (TerminationSignal, asyncio.CancelledError):
         raise KeyboardInterrupt from None
-    except httpx.HTTPError as error:  # Prefect's client; ours returns its errors
-        if result() is None:
-            raise MatrixError(f"the Prefect server stopped answering ({type(error).__name__})") from None
+    except Exception as error:
+        if not any(isinstance(cause, httpx.HTTPError) for cause in (error, error.__cause__)):
+            raise
+        if result() is None:  # only Prefect's client raises these; ours returns its errors
+            raise MatrixError("the Prefect server stopped answering; once it is back, add --resume") from None
     if (found := result()) is None:
         raise MatrixError("the flow run ended without a result")
     return found

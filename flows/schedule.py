@@ -4,11 +4,8 @@ import asyncio
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
-from prefect.filesystems import RemoteFileSystem
-
 from dgem_matrix.errors import MatrixError, StoreError
-from dgem_matrix.jsonio import fingerprint
-from dgem_matrix.store.location import Location
+from dgem_matrix.flows.task_results import results_beside
 from dgem_matrix.store.manifest import Step
 from dgem_matrix.suites.session import Session
 from dgem_matrix.tasks.steps import RETRY_WAITS, check_health, run_step
@@ -27,19 +24,12 @@ async def together(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
         raise first from None
 
 
-async def _results_beside(run: Location) -> RemoteFileSystem:
-    """Task results go to the run's bucket, so that another worker finds them."""
-    block = RemoteFileSystem(basepath=str(run.parent / ".task-results"), settings=run.filesystem_settings)
-    await block.asave(f"dgem-matrix-results-{fingerprint(block.basepath)}", overwrite=True)
-    return block
-
-
 async def ask_targets(session: Session) -> None:
     """Health, then every target's steps at the same time, then latency with nothing else going on."""
     plan = session.plan
     step_task = run_step.with_options(retry_delay_seconds=[wait * plan.policy.backoff for wait in RETRY_WAITS])
     if session.directory.location.is_bucket:
-        step_task = step_task.with_options(result_storage=await _results_beside(session.directory.location))
+        step_task = step_task.with_options(result_storage=await results_beside(session.directory.location))
 
     ended = {step: asyncio.Event() for step in plan.steps}
 

@@ -33,15 +33,18 @@ def make_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+def _execute(argv: Sequence[str]) -> int:
     parser = make_parser(argv)
     args, unknown = parser.parse_known_args(argv, argparse.Namespace(argv=argv))
     if unknown:  # argparse would repeat them all, and one may be an address or a key
         flags = [word.partition("=")[0] for word in unknown if word.startswith("-")]
         parser.error(f"unknown flag {flags[0]}" if flags else "too many arguments; each target needs its own --target")
+    return int(args.execute(args))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
     try:
-        return int(args.execute(args))
+        return _execute(sys.argv[1:] if argv is None else argv)
     except MatrixError as error:
         print("dgem-matrix:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,16 @@ def test_upload_as_a_scheduled_job_does_it(target, front, bucket):
     assert result.code == 0 and front.written[-1].endswith("/run/summary.json")
     last = result.events[-1]
     assert (last["matrix_event"], last["destination"]) == ("dgem.matrix.uploaded", f"{bucket}/run")
+
+
+def test_slow_task_results_do_not_hold_up_requests(command, front, bucket, tmp_path):
+    def slowly(request):
+        time.sleep(0.1)
+        return says_yes(request)
+
+    front.rule = lambda request: time.sleep(1.5) if b"task-results" in request.path.encode() + request.content else None
+    with scripted(slowly) as server:
+        call = ["--matrix", own_matrix(tmp_path), "--target", f"a={server.url}", "--timeout=1"]
+        assert command("run", "--tier=T1", *call, "--out-dir", f"{bucket}/run").code == 0
+    assert len(server.posts) == 40  # a request that timed out would have been sent again
+    assert sum(".task-results/" in name for name in front.written) == 2
