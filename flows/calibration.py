@@ -18,7 +18,7 @@ def t_cal(run_dir: str) -> list[Json]:
 
     directory = RunDirectory.open(run_dir)
     rows = [
-        {"suite": suite, "target": target, **vars(scores.heldout)}
+        {"suite": suite, "target": target, **scores.heldout.figures}
         for (suite, target), scores in score_run(directory, directory.matrix()).suites.items()
         if scores.heldout
     ]

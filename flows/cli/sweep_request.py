@@ -13,6 +13,7 @@ from dgem_matrix.jsonio import Json
 from dgem_matrix.sweep.models import check_parameters, parse_model, read_config
 from dgem_matrix.sweep.plan import SweepPlan, make_plan
 from dgem_matrix.sweep.settings import SweepSettings
+from dgem_matrix.syntax.json_text import no_constant
 
 _ONLY_FOR_CALLS = "target config parameter trials prompt prompt_file system system_file resume only_fragile plan"
 
@@ -43,7 +44,7 @@ def _parameters(pairs: list[str]) -> Json:
             raise InputError("--parameter is written KEY=VALUE, such as temperature=0")
         parameters[key] = text
         with suppress(ValueError):  # what is not JSON is text
-            parameters[key] = json.loads(text, parse_constant=inputs.no_constant)
+            parameters[key] = json.loads(text, parse_constant=no_constant)
     try:
         return check_parameters(parameters)
     except ValueError as error:

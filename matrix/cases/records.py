@@ -12,6 +12,8 @@ from dgem_matrix import inputs, limits
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.text import folded
 from dgem_matrix.errors import InputError
+from dgem_matrix.syntax.json_text import json_at
+from dgem_matrix.syntax.yaml_text import yaml_documents
 
 NOTES = ("description", "note", "notes", "comment", "comments", "remarks", "metadata", "tags")  # read by people only
 _GAP = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*+")
@@ -34,7 +36,7 @@ def _json_records(text: str, path: Path) -> Iterator[tuple[int, Any]]:
         if closers and text[at] == closers[0]:
             end, closers = at + 1, closers[1:]
         else:
-            record, end = inputs.json_at(text, at, path, line)
+            record, end = json_at(text, at, path, line)
             yield line, record
         at = skip(end)
     if closers:
@@ -42,7 +44,7 @@ def _json_records(text: str, path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def read_records(path: Path, typed: Collection[str] = ()) -> Iterator[tuple[int, Any]]:
-    """Each record with the line that it starts on. `typed` is as in `inputs.yaml_documents`."""
+    """Each record with the line that it starts on. `typed` is as in `yaml_documents`."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers", ".parquet"):
         raise InputError(f"{path}: save it as CSV in UTF-8")
     text = inputs.read_text(path, limits.CASE_FILE_BYTES)
@@ -50,7 +52,7 @@ def read_records(path: Path, typed: Collection[str] = ()) -> Iterator[tuple[int,
         yield from _json_records(text, path)
         return
     lines: dict[int, int] = {}
-    for document in inputs.yaml_documents(text, path, typed=typed, lines=lines):
+    for document in yaml_documents(text, path, typed=typed, lines=lines):
         found = document["cases"] if isinstance(document, dict) and set(document) == {"cases"} else document
         for record in found if isinstance(found, list) else [found]:
             yield lines.get(id(record), lines.get(id(found), 1)), record

@@ -12,6 +12,8 @@ from typing import Any
 
 from dgem_matrix import inputs, limits
 from dgem_matrix.errors import InputError
+from dgem_matrix.syntax.json_text import parse_json
+from dgem_matrix.syntax.yaml_text import parse_yaml
 
 Cells = Iterator[tuple[int, list[str]]]
 
@@ -30,8 +32,8 @@ def is_table(path: Path) -> bool:
 def listed(cell: str, path: Path, line: int) -> Any:
     """A list in a cell, as JSON or as pandas writes one."""
     if cell.lstrip("[{ ").startswith("'") and "\\" not in cell:
-        return inputs.parse_yaml(cell, path, line)
-    return inputs.parse_json(cell, path, line)
+        return parse_yaml(cell, path, line)
+    return parse_json(cell, path, line)
 
 
 def column_name(cell: str) -> str:

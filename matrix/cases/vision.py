@@ -12,6 +12,7 @@ from dgem_matrix.cases.sources import Sources
 from dgem_matrix.cases.wording import spaced, wording
 from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json
+from dgem_matrix.syntax.json_text import parse_json
 
 _SPOT = 40
 _LISTING = "benchmarks/bbox_sweep.jsonl"
@@ -72,7 +73,7 @@ def ensure_in_checkout(repo: Path) -> None:
     images: dict[Path, Scene] = {}
     for (number, line), scene in zip(lines, scenes, strict=True):
         try:
-            if images.setdefault(_image_of(inputs.parse_json(line, listing, number), scene, repo), scene) != scene:
+            if images.setdefault(_image_of(parse_json(line, listing, number), scene, repo), scene) != scene:
                 raise ValueError("its image_path is that of an earlier row")
         except (ValueError, LookupError, TypeError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error

@@ -126,7 +126,7 @@ def _suite_block(suite: SuiteScores, with_subsets: bool) -> Json:
         "accuracy_range": accuracy_range(suite),
         "noise_within": suite.noise_within,
         "refusals": suite.refusals,
-        "heldout": suite.heldout and asdict(suite.heldout),
+        "heldout": suite.heldout and suite.heldout.figures,
         "reliability": [asdict(one) for one in suite.reliability],
     } | ({"subsets": subsets} if with_subsets else {})
 

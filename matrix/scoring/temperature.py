@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from dgem_matrix.scoring.statistics import PROBABILITY_FLOOR, Floats, calibration_error
+from dgem_matrix.scoring.statistics import PROBABILITY_FLOOR, Bin, Floats, calibration_error, reliability
 
 FOLDS = 5
 MIN_ROWS = 20
@@ -22,6 +22,11 @@ class HeldOut:
     nll_heldout: float
     temperatures: list[float]
     n: int
+    bins: list[Bin]  # at the held-out temperatures
+
+    @property
+    def figures(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "bins"}
 
 
 def fold_of(key: str) -> int:
@@ -63,4 +68,5 @@ def held_out(rows: pl.DataFrame) -> HeldOut | None:
         nll_heldout=float(nll.mean()),
         temperatures=best.tolist(),
         n=rows.height,
+        bins=reliability(confidence, right),
     )

@@ -16,6 +16,7 @@ from dgem_matrix.client.target import Target, parse_target
 from dgem_matrix.definition.model import NAME_PATTERN, Name, Strict
 from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json
+from dgem_matrix.syntax.yaml_text import line_of
 
 COLUMNS = ("case_id", "class")  # of matrix.csv, beside one for each model
 _ADAPTER = r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*(\.\w+)*"
@@ -137,7 +138,7 @@ def read_config(path: Path) -> list[Model]:
             target = replace(target, options=target.options.model_copy(update=options))
             models.append(_served(target, shared | parameters))
         except InputError as error:
-            line = inputs.line_of(inputs.read_text(path, limits.MATRIX_FILE_BYTES), ("models", name, "url"))
+            line = line_of(inputs.read_text(path, limits.MATRIX_FILE_BYTES), ("models", name, "url"))
             raise InputError(f"{path}:{line}: {error}") from None
     return models
 

@@ -11,7 +11,6 @@ import pytest
 from dgem_matrix.cases.model import Case, Question
 from dgem_matrix.redact import Redactor
 from dgem_matrix.reports.html import cases as html_cases
-from dgem_matrix.reports.html.reliability import held_out_bins
 from dgem_matrix.scoring.run import score_run
 from dgem_matrix.store.cases import encode_cases, file_name
 from dgem_matrix.store.reference import FILE, Reference
@@ -184,7 +183,7 @@ def test_the_held_out_diagram_has_the_summary_s_calibration_error(tmp_path):
         rows.append(row(n, mark, confidence=top, probabilities=shares))
     run = Run(tmp_path, baseline=None).add("items", new=[receipt([*rows, row(300, "e")]), "+-"])
     suite = score_run(run.directory, run.matrix).suites["items", "new"]
-    error = sum(one.share * abs(one.acc - one.conf) for one in held_out_bins(suite) if one.count)
+    error = sum(one.share * abs(one.acc - one.conf) for one in suite.heldout.bins if one.count)
     assert error == pytest.approx(suite.heldout.ece_heldout) != suite.heldout.ece_raw
 
 

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from dgem_matrix import inputs, jsonio
+from dgem_matrix import jsonio
 from dgem_matrix.cases.golden import patterns
 from dgem_matrix.cases.model import Case, CheckResult
 from dgem_matrix.cases.text import composed, folded
 from dgem_matrix.errors import GraderError
+from dgem_matrix.syntax.json_text import no_constant
 
 GRADER_VERSION = 2  # raise it whenever an output could get another grade
 
@@ -90,7 +91,7 @@ def _json_in(output: str, strict: bool) -> Any:
     causes = []
     for text in (output, *(() if strict else _OUTER_FENCE.findall(output) + _FENCE.findall(output))):
         try:
-            return json.loads(text.strip(), parse_constant=inputs.no_constant)
+            return json.loads(text.strip(), parse_constant=no_constant)
         except RecursionError:
             raise GraderError("the output's JSON is nested too deeply to read") from None
         except ValueError as error:

@@ -8,6 +8,7 @@ from dgem_matrix import inputs
 from dgem_matrix.cases.tables import Table
 from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json
+from dgem_matrix.syntax.json_text import parse_json
 
 EXPECTED = "__expected"
 _ASSERTION = re.compile(r"(not-)?([a-z][a-z0-9-]*)(?:\([\d.]+\))?(?::(.*))?", re.DOTALL)
@@ -51,7 +52,7 @@ def _add(entry: Json, assertion: str, path: Path, line: int) -> None:
         key, value = "equals", assertion
     if key in entry:
         raise InputError(f"{path}:{line}: two assertions of the kind `{key}`; keep one")
-    entry[key] = inputs.parse_json(value or "{}", path, line) if key == "json_schema" else value
+    entry[key] = parse_json(value or "{}", path, line) if key == "json_schema" else value
 
 
 def entries(table: Table, path: Path) -> Iterator[tuple[int, Json]]:

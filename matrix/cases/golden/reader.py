@@ -11,6 +11,7 @@ from dgem_matrix.cases.golden import promptfoo
 from dgem_matrix.cases.golden.entry import GoldenEntry
 from dgem_matrix.cases.model import Case
 from dgem_matrix.errors import InputError
+from dgem_matrix.syntax.json_text import parse_json
 
 _KEYS = {*GoldenEntry.model_fields, "id"}
 _ALIASES = {"prompt": "input", "question": "input", "expected": "equals", "category": "subset"}
@@ -28,7 +29,7 @@ def _cell(key: str, text: str, path: Path, line: int) -> Any:
         return text
     start = "".join(text[:40].split())
     if key == "json_schema":
-        return inputs.parse_json(text, path, line)
+        return parse_json(text, path, line)
     if key == "input":
         is_chat = start.startswith(('[{"role"', '[{"content"', "[{'role'", "[{'content'"))
         return tables.listed(text, path, line) if is_chat else text

@@ -1,0 +1,1 @@
+"""JSON and YAML as people write them, with errors that name the line."""
