@@ -10,12 +10,13 @@ import numpy as np
 
 from benchmarks.simulation import T0, T1, T1_GROUPED, T2, Scenario, draw_tier
 from dgem_matrix.definition.model import Thresholds
-from dgem_matrix.gates.assessment import assess
+from dgem_matrix.gates.assessment import Assessment, assess
 from dgem_matrix.gates.coverage import has_fewer_answers
 from dgem_matrix.gates.model import Verdict, worst
 from dgem_matrix.gates.rule_v2 import tripped
 from dgem_matrix.gates.rule_v3 import verdict_of
 from dgem_matrix.scoring.agreement import compare_runs, within_runs
+from dgem_matrix.scoring.paired import Pair
 
 ROWS = {
     "None": (T1, Scenario()),
@@ -53,12 +54,12 @@ ROWS = {
 THRESHOLDS = Thresholds()
 
 
-def coverage(pairs):
+def coverage(pairs: dict[str, Pair]) -> Verdict:
     sides = ([side.answered[0].sum() for side in (pair.candidate, pair.baseline)] for pair in pairs.values())
     return Verdict.REVIEW if any(has_fewer_answers(*counts) for counts in sides) else Verdict.PASS
 
 
-def by_rule_v2(pairs):
+def by_rule_v2(pairs: dict[str, Pair]) -> Verdict:
     """Its accuracy gates, with a floor of 0.94 where a suite runs once."""
     checks = 0
     for pair in pairs.values():
@@ -69,12 +70,12 @@ def by_rule_v2(pairs):
     return worst([(Verdict.PASS, Verdict.REVIEW, Verdict.FAIL)[checks], coverage(pairs)])
 
 
-def judge_tier(pairs):
+def judge_tier(pairs: dict[str, Pair]) -> tuple[Verdict, dict[str, Assessment]]:
     tier, suites = assess(pairs, THRESHOLDS)
     return worst([*map(verdict_of, (tier, *suites.values())), coverage(pairs)]), suites
 
 
-def measure(name, tiers, seed):
+def measure(name: str, tiers: int, seed: int) -> dict[str, float]:
     """Percentages of tiers."""
     tier, scenario = ROWS[name]
     random, outcomes = np.random.default_rng([seed, list(ROWS).index(name)]), []
@@ -90,7 +91,7 @@ def measure(name, tiers, seed):
     )
 
 
-def main(tiers=1000, seed=20270102):
+def main(tiers: int = 1000, seed: int = 20270102) -> None:
     print(f"% of {tiers} simulated tiers\n")
     print("| Change | v3 FAIL | v3 not PASS | v2 FAIL | v2 not PASS |\n|---|--:|--:|--:|--:|")
     with ProcessPoolExecutor() as pool:

@@ -11,6 +11,7 @@ CLINC150 is by Larson et al. (EMNLP 2019), https://github.com/clinc/oos-eval, un
 import hashlib
 import json
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -23,6 +24,7 @@ from benchmarks.simulation import T1, Scenario, side
 from dgem_matrix.cases.lock import cache_folder
 from dgem_matrix.scoring.agreement import within_runs
 from dgem_matrix.scoring.paired import Pair
+from dgem_matrix.scoring.statistics import Floats
 from examples.encoder_server import MODEL, TEMPERATURE, Encoder
 
 # These and the lengths of the cuts were chosen on accuracy and agreement alone, before any verdict was seen.
@@ -46,11 +48,11 @@ ROWS = {  # the baseline and the candidate
 
 
 @cache
-def encoder(onnx_file):
+def encoder(onnx_file: str) -> Callable[[str], Floats]:
     return cache(Encoder(onnx_file, threads=1).embed)
 
 
-def embed(texts, variant):
+def embed(texts: Sequence[str], variant: Variant) -> Floats:
     """Unit vectors. The model's output is kept on disk."""
     texts = [" ".join(text.split()[: variant.words]) for text in texts]
     key = hashlib.sha256(json.dumps([MODEL, variant.onnx_file, texts]).encode()).hexdigest()
@@ -61,7 +63,7 @@ def embed(texts, variant):
     return np.load(file)
 
 
-def cosines(items, variant):
+def cosines(items: list[list[str]], variant: Variant) -> Floats:
     """By item and option. The right intent is first, and an item has the same random rivals under every variant."""
     texts, labels = zip(*items, strict=True)
     intents, gold = np.unique(labels, return_inverse=True)
@@ -71,11 +73,13 @@ def cosines(items, variant):
     return np.take_along_axis(embed(texts, variant) @ names.T, order.argsort(1)[:, :OPTIONS], axis=1)
 
 
-def serve(random, scores, runs, noise):
+def serve(random: np.random.Generator, scores: Floats, runs: int, noise: float) -> Floats:
     return softmax((scores + noise * random.standard_normal((runs, *scores.shape))) / TEMPERATURE, axis=2)
 
 
-def draw_tier(random, before, after, noise):
+def draw_tier(
+    random: np.random.Generator, before: Floats, after: Floats, noise: float
+) -> tuple[dict[str, Pair], dict[str, Pair]]:
     """A full T1 with no item asked twice, and what --quick would have asked of it."""
     full, quick = {}, {}
     ends = np.cumsum([shape.items for shape in T1.values()])
@@ -90,7 +94,9 @@ def draw_tier(random, before, after, noise):
     return full, quick
 
 
-def measure(random, before, after, noise, draws):
+def measure(
+    random: np.random.Generator, before: Floats, after: Floats, noise: float, draws: int
+) -> tuple[float, Floats]:
     """The mean change of accuracy in points, and the percentages FAIL and not PASS under v3, --quick and v2."""
     changes, verdicts = [], []
     for _ in range(draws):
@@ -102,7 +108,7 @@ def measure(random, before, after, noise, draws):
     return 100 * np.mean(changes), 100 * np.mean(rates, axis=0)
 
 
-def main(data, draws=300, seed=20270102):
+def main(data: str, draws: int = 300, seed: int = 20270102) -> None:
     items, random = json.loads(Path(data).read_bytes())["test"], np.random.default_rng(seed)
     repeats = side(serve(random, cosines(items, GOOD), 10, NOISE), Scenario())
     print(f"{MODEL}, {OPTIONS} options. With simulated noise: accuracy {repeats.right.mean():.3f},", end=" ")

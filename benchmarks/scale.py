@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.loopback import loopback
 from benchmarks.measuring import COMMAND, Cost, measure, print_table, scratch
 from benchmarks.peers import sweep_command, write_cases
+from benchmarks.summaries import write_runs
 from dgem_matrix.standin.apart import running_apart
 from dgem_matrix.standin.settings import Settings
 
@@ -47,8 +48,23 @@ def sweep(cases: int) -> dict[str, Cost]:
         return {"`sweep`": measure(*sweep_command(server.url, write_cases(cases)))}
 
 
+def reading(cases: int) -> dict[str, Cost]:
+    Path("examples.csv").write_text(
+        "text,label\n" + "".join(f"Where is order {n}?,team {n % 9}\n" for n in range(cases))
+    )
+    return {
+        "`init` on a CSV file": measure(COMMAND, "init", "examples.csv", f"--out={cases}.yaml"),
+        "`sweep --plan`": measure(*sweep_command("http://127.0.0.1:9", write_cases(cases)), "--plan"),
+    }
+
+
+def trends(runs: int) -> dict[str, Cost]:
+    write_runs(Path(f"runs-{runs}"), runs)
+    return {"`trends`": measure(COMMAND, "trends", f"--source=runs-{runs}", "--out=trends")}
+
+
 def main() -> None:
-    jobs: dict[Callable[[int], dict[str, Cost]], int] = {sweep: 1000, tier: T2_REQUESTS}
+    jobs: dict[Callable[[int], dict[str, Cost]], int] = {sweep: 1000, tier: T2_REQUESTS, reading: 10_000, trends: 1000}
     rows = []
     with scratch():
         sweep(1)  # makes Prefect's database
@@ -57,8 +73,8 @@ def main() -> None:
             for name, one in small.items():
                 ten = large[name]
                 memory = f"{one.mib:.0f}", f"{ten.mib:.0f}", ten.mib / one.mib
-                rows.append((f"{name}, {size:,} cases", one.wall, ten.wall, ten.wall / one.wall, *memory))
-    print_table(("Work", "s", "At ten times", "Ratio", "MiB", "At ten times", "Ratio"), rows)
+                rows.append((name, f"{size:,}", one.wall, ten.wall, ten.wall / one.wall, *memory))
+    print_table(("Work", "Cases or runs", "s", "At ten times", "Ratio", "MiB", "At ten times", "Ratio"), rows)
 
 
 if __name__ == "__main__":

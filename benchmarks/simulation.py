@@ -3,6 +3,7 @@
 Each item has fixed logits and each request fresh noise, fitted to dgem's published size, accuracy and agreement.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from dgem_matrix.scoring.paired import Pair, Side
+from dgem_matrix.scoring.statistics import Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -69,42 +71,42 @@ class Scenario:
     quick: bool = False
 
 
-def _bisect(function, low, high):
+def _bisect(function: Callable[[float], float], low: float, high: float) -> float:
     for _ in range(22):
         middle = (low + high) / 2
         low, high = (middle, high) if function(middle) < 0 else (low, middle)
     return low
 
 
-def _noisiness(random, items):
+def _noisiness(random: np.random.Generator, items: int) -> Floats:
     return random.lognormal(-0.25, 0.5, (items, 1))
 
 
 @cache
-def _population(options):
+def _population(options: int) -> tuple[Floats, ...]:
     random = np.random.default_rng(options)
     return (*random.standard_normal((3, 100_000, options), dtype=np.float32), _noisiness(random, 100_000))
 
 
 @cache
-def _skill(options, accuracy):
+def _skill(options: int, accuracy: float) -> float:
     logits = _population(options)[0]
     return float(np.quantile(logits[:, 1:].max(1) - logits[:, 0], min(accuracy, 0.9995)))
 
 
 @cache
-def _noise(options, accuracy, agreement):
+def _noise(options: int, accuracy: float, agreement: float) -> float:
     logits, first, second, noisiness = (values[:20_000] for values in _population(options))
     logits = logits + _skill(options, accuracy) * (np.arange(options) == 0)
 
-    def excess(noise):
+    def excess(noise: float) -> float:
         picks = [(logits + noise * noisiness * draw).argmax(1) for draw in (first, second)]
         return agreement - (picks[0] == picks[1]).mean()
 
     return _bisect(excess, 0, 2)
 
 
-def side(probabilities, scenario, answered=True):
+def side(probabilities: Floats, scenario: Scenario, answered: Flags | bool = True) -> Side:
     """From probabilities by run, item and option, where option 0 is the right one."""
     if scenario.decimals is not None:
         probabilities = probabilities.round(scenario.decimals)[..., ::-1]  # reversed, so that no tie favours option 0
@@ -120,7 +122,7 @@ def side(probabilities, scenario, answered=True):
     )
 
 
-def draw_suite(random, name, shape, scenario):
+def draw_suite(random: np.random.Generator, name: str, shape: Shape, scenario: Scenario) -> Pair:
     items, options = shape.items, shape.options
     gold, case = np.arange(options) == 0, np.arange(items) // shape.questions
     cases = case[-1] + 1
@@ -140,7 +142,7 @@ def draw_suite(random, name, shape, scenario):
 
     noise = scenario.noise * _noise(options, shape.accuracy, shape.agreement) * _noisiness(random, items)
 
-    def serve(logits, runs, noise, temperature):
+    def serve(logits: Floats, runs: int, noise: Floats, temperature: float) -> Floats:
         drawn = logits + noise * random.standard_normal((runs, items, options))
         return softmax(drawn * scenario.sharpness / temperature, axis=2)
 
@@ -156,5 +158,5 @@ def draw_suite(random, name, shape, scenario):
     return Pair(baseline, candidate, case, [f"{name}-{n}" for n in range(cases)], subsets, scenario.quick)
 
 
-def draw_tier(random, tier, scenario):
+def draw_tier(random: np.random.Generator, tier: dict[str, Shape], scenario: Scenario) -> dict[str, Pair]:
     return {name: draw_suite(random, name, shape, scenario) for name, shape in tier.items()}

@@ -15,7 +15,7 @@ from uuid import uuid4
 from benchmarks.loopback import Loopback, loopback
 from benchmarks.measuring import COMMAND, measure, print_table, scratch
 from benchmarks.peers import sweep_command, write_cases
-from tests.support.prefect_server import real_server
+from tests.support.prefect_server import PrefectServer, kill, real_server
 from tests.support.scripted import own_matrix
 
 IN_PYTHON = "from dgem_matrix.flows.api import run_tier; run_tier('T1', {{'a': {!r}}}, matrix='own.json', label={!r})"
@@ -66,6 +66,19 @@ def until_first_request(server: Loopback, running: Mapping[str, str], rounds: in
     print_table(("First request of", "Embedded server, s", "Running server, s"), rows)
 
 
+def deployed(server: Loopback, prefect: PrefectServer, rounds: int) -> None:
+    flags = f"--target=a={server.url}", "--matrix=own.json", "--t0-schedule=off", "--t1-schedule=off"
+    measure(COMMAND, "deploy", *flags, env=prefect.env)
+    worker, times = prefect.start("worker", "dgem-matrix", "serve"), []
+    for _ in range(1 + rounds):  # the first also waits for the worker
+        server.arrivals.clear()
+        started = time.monotonic()
+        prefect.final_state(prefect.run("t1"))
+        times.append(server.arrivals[0] - started)
+    kill(worker)
+    print(f"A deployment under `serve`, from the run's creation: {statistics.median(times[1:]):.2f} s\n")
+
+
 def bare_p50(url: str, count: int) -> float:
     connection, times = http.client.HTTPConnection(url.removeprefix("http://")), []
     for _ in range(count):
@@ -93,6 +106,7 @@ def main(rounds: int = 5) -> None:
     with scratch() as folder, loopback(0) as server, real_server(folder) as prefect:
         until_done(server.url, rounds)
         until_first_request(server, prefect.env, rounds)
+        deployed(server, prefect, rounds)
         client(server, prefect.env)
 
 

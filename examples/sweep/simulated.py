@@ -12,11 +12,11 @@ NUMBERS = {"2": "two", "3": "three", "14": "fourteen"}
 calls = defaultdict(itertools.count)
 
 
-def stems(text):
+def stems(text: str) -> set[str]:
     return {word[:5] for word in re.findall(r"\w{4,}", text.lower())}
 
 
-def answer(facts, question):
+def answer(facts: list[str], question: str) -> str:
     if "JSON" in question:
         pairs = (re.fullmatch(r"The (\w+) is (\w+)\.", fact).groups() for fact in facts)
         return json.dumps({key: int(value) if value.isdigit() else value for key, value in pairs})
@@ -24,7 +24,7 @@ def answer(facts, question):
     return f"Yes. {best}" if "yes or no" in question else best
 
 
-def complete(model, messages, parameters):
+def complete(model: str, messages: list[dict], parameters: dict) -> str:
     """`plain` quotes a fact. `wordy` spells out numbers and fences JSON. `chatty` says too much every third time."""
     text = "\n".join(message["content"] for message in messages)
     facts = re.split(r"(?<=\.) ", re.search(r"Facts: (.*)", text)[1])

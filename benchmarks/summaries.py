@@ -1,22 +1,14 @@
-"""CPU time and peak memory of `dgem-matrix trends` over 100, 1,000 and 10,000 simulated runs in a folder.
-
-python benchmarks/trends.py
-"""
+"""Simulated summaries for the benchmark of `trends`."""
 
 import json
-import os
 import random
-import sys
-import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-SIZES = (100, 1_000, 10_000)
 DISTINCT = 100  # further runs are hard links to these, which spares 2 GB of disk
 TARGETS = ("prod", "candidate")
 SUITES = [f"suite_{number}" for number in range(14)]
 METRICS = ("accuracy", "coverage", "macro_f1", "ece10", "brier", "nll", "auroc", "mean_conf", "wall_p50")
-COMMAND = str(Path(sys.executable).with_name("dgem-matrix"))
 
 
 def summary(number: int) -> bytes:
@@ -52,34 +44,11 @@ def summary(number: int) -> bytes:
     return json.dumps(content, indent=2).encode()
 
 
-def measure(source: Path, out: Path) -> tuple[float, float]:
-    """CPU seconds and MiB, start-up included."""
-    child = os.posix_spawn(COMMAND, [COMMAND, "trends", "--source", str(source), "--out", str(out)], os.environ)
-    _, status, usage = os.wait4(child, 0)
-    if status:
-        sys.exit("the command failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        source, files, results = Path(folder, "runs"), list[Path](), []
-        for size in SIZES:
-            for number in range(len(files), size):
-                files.append(file := source / f"run-{number}" / "summary.json")
-                file.parent.mkdir(parents=True)
-                if number < DISTINCT:
-                    file.write_bytes(summary(number))
-                else:
-                    file.hardlink_to(files[number % DISTINCT])
-            results.append(measure(source, Path(folder, "out")))
-            print(f"trends.html has {Path(folder, 'out', 'trends.html').stat().st_size / 1000:.0f} kB")
-        print(f"\n{files[0].stat().st_size // 1000} kB a summary; ratios are to the row above")
-    for size, (seconds, memory), before in zip(SIZES, results, [results[0], *results], strict=False):
-        print(
-            f"{size:>6} runs {seconds:6.2f} s x{seconds / before[0]:<4.1f} {memory:5.0f} MiB x{memory / before[1]:.1f}"
-        )
-
-
-if __name__ == "__main__":
-    main()
+def write_runs(source: Path, count: int) -> None:
+    files = [source / f"run-{number}" / "summary.json" for number in range(count)]
+    for number, file in enumerate(files):
+        file.parent.mkdir(parents=True)
+        if number < DISTINCT:
+            file.write_bytes(summary(number))
+        else:
+            file.hardlink_to(files[number % DISTINCT])
