@@ -11,7 +11,7 @@ from pathlib import Path
 from prefect.blocks.system import Secret
 from prefect.client.orchestration import get_client
 
-from dgem_matrix.client.target import Target, parse_competitor, parse_target
+from dgem_matrix.client.target import Target, listed_in_environment, parse_competitor, parse_target
 from dgem_matrix.errors import InputError
 
 _PREFIX = "dgem-matrix-target-"
@@ -65,8 +65,7 @@ def _with_token(target: Target, token: str | None) -> Target:
 
 
 def resolve(names: list[str], competitors: list[str]) -> list[Target]:
-    listed = filter(str.strip, os.environ.get("MATRIX_TARGETS", "").split(","))
-    known = saved_targets() | {_name_of(text): {"target": text} for text in listed}
+    known = saved_targets() | {_name_of(text): {"target": text} for text in listed_in_environment()}
     if not {*names, *competitors} <= known.keys():  # not repeated: someone may have typed an address
         choices = ", ".join(known) or "none"
         raise InputError(f"targets are chosen by name ({choices}); add one with `dgem-matrix target add`")

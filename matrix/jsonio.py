@@ -12,6 +12,10 @@ def encode(value: object, indent: int | None = None) -> bytes:
     return pydantic_core.to_json(value, indent=indent, inf_nan_mode="null")
 
 
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else encode(value).decode()
+
+
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 

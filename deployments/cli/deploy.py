@@ -8,7 +8,7 @@ from pathlib import Path
 from zoneinfo import available_timezones
 
 from dgem_matrix import inputs
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.client.target import listed_in_environment, parse_target
 from dgem_matrix.definition.loader import DEFAULT, PUBLISHED, load_matrix
 from dgem_matrix.deployments.connection import connected
 from dgem_matrix.deployments.wanted import HEARTBEAT_SECONDS, Pool, Wanted, Watch
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _targets(given: list[str] | None) -> dict[str, str | None]:
-    texts = given or [text for text in os.environ.get("MATRIX_TARGETS", "").split(",") if text.strip()]
+    texts = given or listed_in_environment()
     if not texts and (url := _variable("MATRIX_TARGET")):
         texts = [f"{_variable('MATRIX_TARGET_NAME', 'prod')}={url}"]
     if not texts:

@@ -45,12 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _plan(args: argparse.Namespace) -> "Plan":
     from dgem_matrix import inputs
-    from dgem_matrix.client.target import parse_competitor, parse_target, targets_from_environment
+    from dgem_matrix.client.target import listed_in_environment, parse_competitor, parse_target
     from dgem_matrix.suites.plan import make_plan
     from dgem_matrix.suites.settings import RunSettings
 
     settings = RunSettings.from_flags(RunSettings.among(vars(args)) | {"confirm": args.confirm or args.plan})
-    targets = [parse_target(text) for text in args.target] if args.target else targets_from_environment()
+    targets = [parse_target(text) for text in args.target or listed_in_environment()]
     competitors = [parse_competitor(text, settings.dgem_repo or Path()) for text in args.competitor]
     plan = make_plan(settings, [*targets, *competitors], draw=not args.plan)
     for name in (*settings.only, *settings.skip):

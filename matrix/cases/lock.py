@@ -22,7 +22,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("DGEM_MATRIX_CACHE") or "~/.cache/dgem-matrix").expanduser()
 
 
-def _write_whole(file: Path, content: bytes) -> None:
+def write_whole(file: Path, content: bytes) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     part = file.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -64,13 +64,13 @@ class LockedFile:
         if known := self.known_digest():
             return digest == known
         with suppress(OSError):  # a cache that dgem's harness filled may be read-only
-            _write_whole(self.record, f"{digest}\n".encode())
+            write_whole(self.record, f"{digest}\n".encode())
         return True
 
     def keep(self, content: bytes) -> None:
         if not self.known_digest():
-            _write_whole(self.record, f"{jsonio.sha256(content)}\n".encode())
-        _write_whole(self.cached, content)
+            write_whole(self.record, f"{jsonio.sha256(content)}\n".encode())
+        write_whole(self.cached, content)
 
 
 def locked_file(dataset: str, path: str) -> LockedFile:

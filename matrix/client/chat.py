@@ -16,7 +16,7 @@ PATH = "/v1/chat/completions"
 
 
 def _text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else jsonio.encode(value).decode()
+    return None if value is None else jsonio.as_text(value)
 
 
 def question_schema(question: Question) -> Json:

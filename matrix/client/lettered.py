@@ -5,7 +5,6 @@ import re
 from string import ascii_uppercase
 from typing import Any
 
-from dgem_matrix import jsonio
 from dgem_matrix.cases.model import Case, Question
 from dgem_matrix.cases.wording import wording
 from dgem_matrix.client import openai
@@ -14,7 +13,7 @@ from dgem_matrix.client.reading import Answer, Reading, dig, number
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.client.systemone import data_url, too_wide
 from dgem_matrix.client.target import Target
-from dgem_matrix.jsonio import Json
+from dgem_matrix.jsonio import Json, as_text
 from dgem_matrix.refusals import BAD_ANSWER, TRUNCATED
 
 MAX_TOKENS = 4  # room for "**B**"; a model that reasons first needs #max_tokens
@@ -25,18 +24,14 @@ _LETTER = re.compile(r"\W*(?i:(?:the )?(?:answer|option)(?: is)?\W+)?([A-Z])(?![
 _AROUND = " \t\n*_([\"'`.):]"
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else jsonio.encode(value).decode()
-
-
 def _options(question: Question) -> list[str]:
     if question.type == "score":
-        return [_text(level) for level in question.criteria]
+        return [as_text(level) for level in question.criteria]
     meanings = question.criteria or {}
     pairs = (
         (("yes", meanings.get("true")), ("no", meanings.get("false"))) if question.type == "noul" else meanings.items()
     )
-    return [name if meaning in (None, name) else f"{name}: {_text(meaning)}" for name, meaning in pairs]
+    return [name if meaning in (None, name) else f"{name}: {as_text(meaning)}" for name, meaning in pairs]
 
 
 def body(case: Case, target: Target, refused: frozenset[str] = frozenset()) -> Json:
@@ -46,8 +41,8 @@ def body(case: Case, target: Target, refused: frozenset[str] = frozenset()) -> J
         f"{letter}. {' '.join(text.split())}" for letter, text in zip(ascii_uppercase, _options(question), strict=False)
     )
     parts = (
-        f"{words['input']}\n{_text(case.state)}",
-        f"{words['question']} {_text(question.instructions or words['untitled'])}",
+        f"{words['input']}\n{as_text(case.state)}",
+        f"{words['question']} {as_text(question.instructions or words['untitled'])}",
         "\n".join([words["options"], *options]),
         words["ask"],
     )

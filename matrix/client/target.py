@@ -180,5 +180,5 @@ def parse_competitor(text: str, checkout: Path) -> Target:
     )
 
 
-def targets_from_environment() -> list[Target]:
-    return [parse_target(text) for text in os.environ.get("MATRIX_TARGETS", "").split(",") if text.strip()]
+def listed_in_environment() -> list[str]:
+    return [text for text in os.environ.get("MATRIX_TARGETS", "").split(",") if text.strip()]

@@ -7,7 +7,8 @@ from functools import cache
 
 from dgem_matrix.cases.model import Case
 from dgem_matrix.events import printable
-from dgem_matrix.reports.labels import as_text, label_text
+from dgem_matrix.jsonio import as_text
+from dgem_matrix.reports.labels import label_text
 from dgem_matrix.scoring.changed import MEANINGS, Asked, ChangedCase, Repeat, answers_to, commonest
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.directory import RunDirectory

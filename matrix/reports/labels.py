@@ -1,11 +1,7 @@
 """Showing a case's parts as text."""
 
-from dgem_matrix import jsonio
 from dgem_matrix.cases.model import Case
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else jsonio.encode(value).decode()
+from dgem_matrix.jsonio import as_text
 
 
 def label_text(case: Case | None, qid: str | None, label: str | None) -> str | None:

@@ -68,7 +68,7 @@ def from_systemone(body: Json, later: bool, uploads: Sequence[bytes] = ()) -> De
         raise BadSchema("images: must be a list")
     images = [*(_image(image, index) for index, image in enumerate(listed)), *uploads]
     asked = [_systemone_question(name, _object(spec)) for name, spec in questions.items()]
-    return _request(state if isinstance(state, str) else jsonio.encode(state).decode(), images, body, asked, later)
+    return _request(jsonio.as_text(state), images, body, asked, later)
 
 
 def from_chat(body: Json, later: bool) -> DecisionRequest:

@@ -138,9 +138,6 @@ class Location:
         root = f"{self._path.rstrip('/')}/"
         return sorted(name[len(root) :] for name in self._call("list", "find", self._path) if name.startswith(root))
 
-    def find(self, filename: str) -> list["Location"]:
-        return [self / name for name in self.files() if name.rpartition("/")[2] == filename]
-
     def check_writable(self, create_only: bool = False) -> None:
         """Writes an empty file. An account that may only create objects has to leave it there."""
         probe = self / f".write-check-{secrets.token_hex(4)}"

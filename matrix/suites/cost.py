@@ -4,20 +4,20 @@ import math
 
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.probes import known_answers
+from dgem_matrix.client.adapter import BATCH
+from dgem_matrix.client.brackets import BRACKET_SIZE
 from dgem_matrix.client.target import Target
 from dgem_matrix.store.manifest import Step
 from dgem_matrix.suites.plan import Plan
-
-BATCH, BRACKET = 8, 20
 
 
 def _for_case(case: Case, target: Target, adapted: bool, native: bool) -> int:
     wide = [len(question.labels) for question in case.questions if len(question.labels) > target.max_options]
     if target.is_openai and case.questions:
-        return len(case.questions) + sum(math.ceil(options / BRACKET) for options in wide)
+        return len(case.questions) + sum(math.ceil(options / BRACKET_SIZE) for options in wide)
     if not (adapted or (native and wide)):
         return int(not wide)
-    brackets = [math.ceil(options / BRACKET) for options in wide]
+    brackets = [math.ceil(options / BRACKET_SIZE) for options in wide]
     first_round = sum(math.ceil(count / BATCH) if adapted else count for count in brackets)
     return math.ceil((len(case.questions) - len(wide)) / BATCH) + first_round + len(wide)
 

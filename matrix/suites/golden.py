@@ -35,6 +35,6 @@ async def run(work: Work) -> Json:
     async def row(case: Case) -> Json:
         asked = {"id": case.id, "case": case.id, "qid": "checks", "suite": work.step.suite, "subset": case.subset}
         answer: Json = await work.once(case.id, partial(ask, case))
-        return asked | {"expected": "pass", "input_chars": len(jsonio.encode(case.state).decode())} | answer
+        return asked | {"expected": "pass", "input_chars": len(jsonio.as_text(case.state))} | answer
 
     return receipt(work.step, await work.each(work.cases, row))

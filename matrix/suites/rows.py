@@ -77,7 +77,7 @@ def receipt(step: Step, rows: list[Json]) -> Json:
 
 def answer_rows(step: Step, case: Case, shown: Case, reading: Reading) -> list[Json]:
     """`shown` is the case as it was sent, with its options in another order perhaps."""
-    state_chars = len(case.state if isinstance(case.state, str) else jsonio.encode(case.state).decode())
+    state_chars = len(jsonio.as_text(case.state))
     return [
         {
             "id": case.id if len(case.questions) == 1 else f"{case.id}/{question.id}",

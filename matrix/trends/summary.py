@@ -1,12 +1,12 @@
 """What trends read of a summary.json: ours, and the v1 and v2 of dgem's harness. Other keys are passed over."""
 
-import math
 import re
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from dgem_matrix.scoring.receipts import Figure
 from dgem_matrix.store.reference import PINNED
 
 UNDATED = "0000-00-00T00:00:00+00:00"
@@ -28,8 +28,6 @@ def _in_utc(text: str | None) -> str | None:
 
 Verdict = Literal["PASS", "REVIEW", "FAIL", "INFO"]
 Time = Annotated[str | None, AfterValidator(_in_utc)]
-# dgem's harness writes NaN.
-Figure = Annotated[float | None, AfterValidator(lambda value: value if value is None or math.isfinite(value) else None)]
 
 
 class Health(BaseModel):

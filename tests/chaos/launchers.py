@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from dgem_matrix.store.location import Location
 from tests.support.command import start
 from tests.support.prefect_server import eventually, kill
 
@@ -95,9 +96,8 @@ class Worker:
 
     @property
     def place(self):
-        from dgem_matrix.store.location import Location
-
-        return next((str(file.parent) for file in Location(self._output).find("manifest.json")), self._output)
+        manifests = (name for name in Location(self._output).files() if name.endswith("manifest.json"))
+        return f"{self._output}/{next(manifests, '').removesuffix('manifest.json')}"
 
     def start(self):
         if self._run:

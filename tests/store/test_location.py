@@ -15,14 +15,14 @@ def root(request, tmp_path):
 
 def test_a_folder_and_a_bucket_behave_alike(root):
     first, second, absent = root / "x/summary.json", root / "y [1]/z/summary.json", root / "absent"
-    assert not first.exists() and root.find("summary.json") == []
+    assert not first.exists() and root.files() == []
     root.check_writable()
     first.write(b"old")
-    assert root.find("summary.json") == [first]
+    assert [root / name for name in root.files()] == [first]
     for file, data in {first: b"1\n", second: "ж".encode(), root / "not-summary.json": b""}.items():
         file.write(data)
     Location(f"{root}-neighbour/summary.json").write(b"")
-    assert first.exists() and root.find("summary.json") == [first, second] and len(root.files()) == 3
+    assert first.exists() and {first, second} <= {root / name for name in root.files()} and len(root.files()) == 3
     found = read_many([first, second, absent])
     assert (found[first], found[second], type(found[absent])) == (b"1\n", "ж".encode(), Missing)
     assert (first.parent.name, first.name) == ("x", "summary.json")

@@ -1,13 +1,12 @@
 """The PNG files of scenes, drawn when first needed."""
 
 import os
-import uuid
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
-from dgem_matrix.cases.lock import cache_folder
+from dgem_matrix.cases.lock import cache_folder, write_whole
 from dgem_matrix.cases.screens.layout import Scene
 from dgem_matrix.errors import InputError
 
@@ -18,13 +17,7 @@ _MAX_THREADS = 4  # Pillow compresses outside the interpreter lock
 def _write(path: Path, scene: Scene) -> None:
     from dgem_matrix.cases.screens.paint import png
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        partial.write_bytes(png(scene))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(path, png(scene))
 
 
 def draw_missing(scenes: Mapping[Path, Scene]) -> None:

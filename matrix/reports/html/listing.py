@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from dgem_matrix import jsonio
-from dgem_matrix.jsonio import Json
-from dgem_matrix.reports.labels import as_text
+from dgem_matrix.jsonio import Json, as_text
 
 ROWS_BYTES = 1_500_000
 DETAILS_BYTES = 2_800_000
