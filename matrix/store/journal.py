@@ -1,6 +1,7 @@
 """The answers of an unfinished step, each on disk the moment it arrives."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,10 @@ FOLDER = ".journal"
 
 
 class Journal:
-    def __init__(self, run_directory: Path, name: str) -> None:
+    """`stop_asking` is told when an answer could not be kept, since the requests that wait would be wasted too."""
+
+    def __init__(self, run_directory: Path, name: str, stop_asking: Callable[[str], None]) -> None:
+        self._stop_asking = stop_asking
         self._path = run_directory / FOLDER / f"{name}.jsonl"
         self.entries: dict[str, Any] = {}
 
@@ -39,6 +43,7 @@ class Journal:
         try:
             self._file.write(b"\n" + line)  # the newline comes first, to end a line that was cut short
         except OSError as error:
+            self._stop_asking("its answers cannot be stored")
             raise self._unwritable(error) from None
         return self.entries.setdefault(key, json.loads(line)[1])
 

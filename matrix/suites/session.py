@@ -119,7 +119,7 @@ class Session:
         cases = self.plan.cases[step.suite]
         if self.plan.settings.quick and step.run > 1:
             cases = cases_to_repeat(self.plan, self.directory, step)
-        with Journal(self.directory.path, step.name) as journal:
+        with Journal(self.directory.path, step.name, endpoint.stop) as journal:
             self._journals[step] = journal
             work = Work(
                 step=step,

@@ -28,6 +28,8 @@ class Answer:
 class Asker(Protocol):
     async def ask(self, messages: list[Json]) -> Answer: ...
 
+    def stop(self, cause: str) -> None: ...
+
     async def aclose(self) -> None: ...
 
 
@@ -50,6 +52,9 @@ class ServerAsker:
         )
         return Answer(trial, done.said, done.passing)
 
+    def stop(self, cause: str) -> None:
+        self._endpoint.stop(cause)
+
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 
@@ -63,13 +68,19 @@ class AdapterAsker:
         self._places = asyncio.Semaphore(plan.settings.workers)
         self._next_start = 0.0
         self._timeouts_in_a_row = 0
+        self._stopped: str | None = None
+
+    def stop(self, cause: str) -> None:
+        self._stopped = self._stopped or f"target stopped: {cause}"
 
     async def ask(self, messages: list[Json]) -> Answer:
         async with self._places:
             while (wait := self._next_start - time.monotonic()) > 0:
                 await asyncio.sleep(wait)
             if self._timeouts_in_a_row >= GIVE_UPS_BEFORE_STOP:
-                raise TargetStopped(f"target stopped: {GIVE_UPS_BEFORE_STOP} calls in a row gave no answer in time")
+                self.stop(f"{GIVE_UPS_BEFORE_STOP} calls in a row gave no answer in time")
+            if self._stopped:
+                raise TargetStopped(self._stopped)
             started = time.monotonic()
             self._next_start = started + 60 / self._model.rpm if self._model.rpm else 0.0
             said, error = await self._call(messages)

@@ -95,7 +95,12 @@ async def open_sweep(plan: SweepPlan, location: Location) -> AsyncIterator[Sweep
             name: await stack.enter_async_context(aclosing(asker_for(model, plan)))
             for name, model in plan.models.items()
         }
-        with Journal(path, f"sweep-{ledger.key}") as journal:
+
+        def stop_asking(cause: str) -> None:
+            for asker in askers.values():
+                asker.stop(cause)
+
+        with Journal(path, f"sweep-{ledger.key}", stop_asking) as journal:
             session = SweepSession(plan, location, ledger, journal, askers)
             if old:
                 session.take_up(old)

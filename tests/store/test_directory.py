@@ -32,14 +32,14 @@ def test_no_path_leaves_the_directory(directory, name):
 
 
 def test_a_journal_cut_at_any_byte_keeps_its_whole_lines(tmp_path):
-    with Journal(tmp_path, "step") as journal:
+    with Journal(tmp_path, "step", print) as journal:
         journal.add("a", {"text": "ж"})
         journal.add("b", {"text": "ж"})
     file = tmp_path / FOLDER / "step.jsonl"
     whole = file.read_bytes()
     for cut in range(len(whole) // 2, len(whole)):
         file.write_bytes(whole[:cut])
-        with Journal(tmp_path, "step") as journal:
+        with Journal(tmp_path, "step", print) as journal:
             journal.add("c", 1)
-        with Journal(tmp_path, "step") as journal:
+        with Journal(tmp_path, "step", print) as journal:
             assert journal.entries == {"a": {"text": "ж"}, "c": 1}

@@ -88,7 +88,7 @@ async def test_a_failing_bucket_loses_nothing(sitting, front, bucket, target):
 
 async def test_a_journal_stays_for_its_own_run_only(sitting, bucket):
     directory = await sitting("first", [1])
-    with Journal(directory.path, "step") as journal:
+    with Journal(directory.path, "step", print) as journal:
         journal.add("paid for", 1)
     directory.deliver()
     await sitting("first", [], resume=True)
