@@ -34,7 +34,10 @@ class Loopback:
     async def handle(self, request: web.BaseRequest) -> web.Response:
         if request.method == "POST":
             self.arrivals.append(time.monotonic())
-            asked = json.loads(await request.read())
+            try:
+                asked = json.loads(await request.read())
+            except ValueError:  # as the contract suite sends
+                return web.Response(status=400)
             await asyncio.sleep(self.delay)
             if "questions" in asked:
                 return web.json_response({"answers": {id: _answer(one) for id, one in asked["questions"].items()}})
