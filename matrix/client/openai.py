@@ -24,7 +24,6 @@ class Completion:
     status: refusals.Status
     wall_ms: float
     text: str | None = None  # redacted; of an answer that was cut off, the part that came
-    said: str | None = None  # to grade, never to store: with the key `EMPTY`, "cart is empty" must still pass
     error: str | None = None
     passing: bool = False
     served_model: str | None = None
@@ -67,10 +66,13 @@ def read(reply: Reply, endpoint: Endpoint) -> Completion:
         done.status, done.error = refusals.TRUNCATED, f"the answer was cut off by {cause}"
     elif text is None:
         done.status, done.error = refusals.BAD_ANSWER, "the answer has no content"
-    else:
-        done.said = text
     return done
 
 
-async def complete(endpoint: Endpoint, messages: Sequence[Json], parameters: Mapping[str, Any]) -> Completion:
-    return read(await endpoint.request(PATH, body(endpoint.target, messages, parameters)), endpoint)
+async def complete(
+    endpoint: Endpoint, messages: Sequence[Json], parameters: Mapping[str, Any]
+) -> tuple[Completion, str | None]:
+    """Also the text unredacted, to grade and never to store: with the key `EMPTY`, "cart is empty" must still pass."""
+    reply = await endpoint.request(PATH, body(endpoint.target, messages, parameters))
+    done = read(reply, endpoint)
+    return done, None if done.error else _said(reply.body)

@@ -26,10 +26,10 @@ async def run(work: Work) -> Json:
     endpoint = work.endpoint
 
     async def ask(case: Case) -> tuple[Json, str | None]:
-        done = await openai.complete(endpoint, case.state, {})
+        done, said = await openai.complete(endpoint, case.state, {})
         outcome: Json = {"status": done.status, "error": done.error, "refusal": done.refusal}
-        if done.said is not None:
-            outcome = _graded(case, done.said, endpoint.redactor)
+        if said is not None:
+            outcome = _graded(case, said, endpoint.redactor)
         return {"output": done.text, "wall_ms": round(done.wall_ms, 2), **outcome}, done.error if done.passing else None
 
     async def row(case: Case) -> Json:

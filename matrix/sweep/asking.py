@@ -41,7 +41,7 @@ class ServerAsker:
         self._endpoint = Endpoint(target, credentials, server, plan.redactor, plan.policy, plan.settings.timeout)
 
     async def ask(self, messages: list[Json]) -> Answer:
-        done = await openai.complete(self._endpoint, messages, self._parameters)
+        done, said = await openai.complete(self._endpoint, messages, self._parameters)
         status = f"HTTP {done.status}" if isinstance(done.status, int) else None
         trial = Trial(
             output=done.text,
@@ -50,7 +50,7 @@ class ServerAsker:
             wall_ms=round(done.wall_ms, 1),
             served_model=done.served_model,
         )
-        return Answer(trial, done.said, done.passing)
+        return Answer(trial, said, done.passing)
 
     def stop(self, cause: str) -> None:
         self._endpoint.stop(cause)

@@ -87,7 +87,7 @@ async def test_a_server_that_refuses_logprobs_is_asked_for_labels():
 async def test_what_cannot_be_graded(answer, refusal):
     with scripted(lambda request: answer) as server:
         async with endpoint(server.url) as client:
-            assert (await openai.complete(client, [], {})).refusal == refusal
+            assert (await openai.complete(client, [], {}))[0].refusal == refusal
     assert len(server.seen) == 1
 
 

@@ -79,5 +79,9 @@ def test_a_reading_holds_labels_of_the_case_or_an_error(server, route, case, bod
 @given(data=st.data())
 def test_a_completion_has_text_or_an_error(server, data):
     bodies = damaged(chat_reply([{"type": "text", "text": f"Hi {TOKEN}"}]) | {"model": "m"})
-    done = answered(server, data, bodies, lambda endpoint: openai.complete(endpoint, [], {}))
+
+    async def completion(endpoint):
+        return (await openai.complete(endpoint, [], {}))[0]
+
+    done = answered(server, data, bodies, completion)
     assert done.error or done.text.strip()
