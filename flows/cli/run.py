@@ -70,8 +70,8 @@ def _run(args: argparse.Namespace, plan: "Plan") -> int:
         return verdicts.exit_code(outcome.overall, args.fail_on)
 
     # On a terminal, the bars say all that the lines would.
-    listeners = [events.json_line] if args.log_json else [] if sys.stderr.isatty() else [events.plain_line]
-    watch = interrupt.terminable(nullcontext if args.log_json else progress.show)
+    listeners = [events.json_line] if plan.settings.log_json else [] if sys.stderr.isatty() else [events.plain_line]
+    watch = interrupt.terminable(nullcontext if plan.settings.log_json else progress.show)
     with (
         interrupt.resumable(args.argv, plan.redactor, run_location(plan)),
         interrupt.not_waiting_for_prefect(finish) as stored,

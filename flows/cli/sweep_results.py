@@ -76,7 +76,7 @@ def produce(args: argparse.Namespace, settings: SweepSettings, plan: SweepPlan |
     return finish(location, ledger)
 
 
-def report(location: Location, fail_on: str | None = None) -> int:
+def report(location: Location, fail_on: str) -> int:
     """`dgem-matrix report` on a sweep's directory."""
     ledger = store.load_ledger(location)
     write_reports(location, ledger)
@@ -84,7 +84,7 @@ def report(location: Location, fail_on: str | None = None) -> int:
     return _end(location, ledger, fail_on)
 
 
-def diff(location: Location, limit: int = 20) -> int:
+def diff(location: Location, limit: int) -> int:
     """`dgem-matrix diff` on a sweep's directory."""
     print(render.terminal(store.load_ledger(location), limit))
     return 0

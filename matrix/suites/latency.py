@@ -76,8 +76,8 @@ def _cell(timings: list[Json]) -> Json:
 async def _mode(work: Work, case: Case) -> Json:
     timed = partial(_time, work.endpoint, case, _content(case, work.endpoint.target))
     keys = [f"{case.id}/{index}" for index in range(work.settings.latency_n)]
-    todo = [key for key in keys if key not in work.journal.entries]
-    for index, key in enumerate([None] * WARM_UPS + todo if todo else []):
+    untimed = [key for key in keys if key not in work.journal.entries]
+    for index, key in enumerate([None] * WARM_UPS + untimed if untimed else []):
         async with work.floor:
             timing = await timed(index)
             if key:

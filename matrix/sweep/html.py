@@ -21,11 +21,10 @@ _MOST_CHECKS = 20
 
 def _trial(trial: Trial) -> Json:
     checks = sorted(trial.checks, key=lambda check: check.passed)
-    error = trial.error or (trial.grader_error and f"grader: {trial.grader_error}")
     return {
         "mark": _MARKS[trial.passed],
         "output": trial.output and clip(trial.output, LONG_TEXT),
-        "error": error and clip(error),
+        "error": trial.fault and clip(trial.fault),
         "checks": [(check.passed, clip(check.check), clip(check.detail or "")) for check in checks[:_MOST_CHECKS]],
         "more": max(len(checks) - _MOST_CHECKS, 0),
     }

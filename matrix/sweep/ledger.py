@@ -39,6 +39,11 @@ class Trial(Record):
     wall_ms: float | None = None
     served_model: str | None = None
 
+    @property
+    def fault(self) -> str | None:
+        """Why it was not graded."""
+        return self.error or (self.grader_error and f"grader: {self.grader_error}")
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def passed(self) -> bool | None:

@@ -7,7 +7,7 @@ from dgem_matrix.events import printable
 from dgem_matrix.reports.markdown import escape, page, table
 from dgem_matrix.sweep.compare import Change, Comparison
 from dgem_matrix.sweep.grading import some
-from dgem_matrix.sweep.ledger import CLASSES, CaseClass, CaseEntry, Cell, Ledger, Trial, counted
+from dgem_matrix.sweep.ledger import CLASSES, CaseClass, CaseEntry, Cell, Ledger, counted
 
 FIRST_ACTIONS: dict[CaseClass, str] = {
     "fragile": "inspect the outputs; the cause is usually the grader or an ambiguous prompt",
@@ -39,10 +39,6 @@ def _disagreement(case: CaseEntry) -> str:
     return "; ".join(["split"] * case.split + [f"flaky: {', '.join(case.flaky)}"] * bool(case.flaky))
 
 
-def _cause(trial: Trial) -> str:
-    return trial.error or f"grader: {trial.grader_error}"
-
-
 def _finding(cell: Cell) -> Iterator[tuple[str, ...]]:
     """The first trial that failed, and the first that was not graded."""
     outcomes = cell.outcomes
@@ -58,7 +54,7 @@ def _finding(cell: Cell) -> Iterator[tuple[str, ...]]:
     if None in outcomes:
         trial = cell.trials[outcomes.index(None)]
         yield (
-            f"not graded in {outcomes.count(None)} of {len(outcomes)}: {_short(_cause(trial))}",
+            f"not graded in {outcomes.count(None)} of {len(outcomes)}: {_short(str(trial.fault))}",
             *[f"  output: {_short(trial.output or '')}"] * bool(trial.output),
         )
 

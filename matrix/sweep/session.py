@@ -23,10 +23,8 @@ def _key(model: str, number: int, case: Case) -> str:
 
 
 class SweepSession:
-    def __init__(
-        self, plan: SweepPlan, location: Location, ledger: Ledger, journal: Journal, askers: dict[str, Asker]
-    ) -> None:
-        self.plan, self.location, self.ledger = plan, location, ledger
+    def __init__(self, plan: SweepPlan, ledger: Ledger, journal: Journal, askers: dict[str, Asker]) -> None:
+        self.plan, self.ledger = plan, ledger
         self._journal, self._askers = journal, askers
         self._cases = list(zip(plan.cases, ledger.cases, strict=True))
         # Keys, by model, that it would be no use to ask again in this sitting.
@@ -101,7 +99,7 @@ async def open_sweep(plan: SweepPlan, location: Location) -> AsyncIterator[Sweep
                 asker.stop(cause)
 
         with Journal(path, f"sweep-{ledger.key}", stop_asking) as journal:
-            session = SweepSession(plan, location, ledger, journal, askers)
+            session = SweepSession(plan, ledger, journal, askers)
             if old:
                 session.take_up(old)
             save_ledger(location, ledger)

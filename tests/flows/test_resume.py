@@ -1,31 +1,23 @@
 """Nothing paid for is lost."""
 
-import threading
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from tests.support.command import read_json, start
-from tests.support.scripted import HEALTHY, own_matrix, says_yes, scripted
+from tests.support.scripted import HEALTHY, Stalling, own_matrix, says_yes, scripted
 
 
 def test_after_kill_only_the_requests_in_flight_are_repeated(command, tmp_path):
-    halfway, killed = threading.Event(), threading.Event()
-
-    def stalling(request):
-        if len(server.posts) > 300:
-            halfway.set()
-            killed.wait(60)
-        return says_yes(request)
-
+    stalling = Stalling(says_yes, 300)
     with scripted(stalling) as server:
         call = ["run", "--tier", "T1", "--matrix", own_matrix(tmp_path, cases=200), "--target", f"a={server.url}"]
         with start(*call) as process:
-            assert halfway.wait(60)
+            assert stalling.halfway.wait(60)
             assert "another run is writing" in command(*call, "--resume").err
             process.kill()
-        killed.set()
+        stalling.go_on.set()
         (started,) = Path("benchmarks/runs").iterdir()
         yesterday = started.rename(started.with_name("20200101-t1"))
         assert command(*call, "--resume").code == 0

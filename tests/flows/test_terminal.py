@@ -6,7 +6,6 @@ import pty
 import shlex
 import signal
 import subprocess
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +18,7 @@ from dgem_matrix.flows.cli import progress, schema
 from dgem_matrix.flows.cli.commands import COMMANDS
 from dgem_matrix.flows.cli.main import make_parser
 from tests.support.command import COMMAND, read_json, start
-from tests.support.scripted import own_matrix, says_yes, scripted
+from tests.support.scripted import Stalling, own_matrix, says_yes, scripted
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -81,21 +80,14 @@ def test_a_terminal_gets_a_bar_for_each_target(command, tmp_path):
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_prints_the_command_that_resumes(command, tmp_path, interruption):
-    halfway, interrupted = threading.Event(), threading.Event()
-
-    def stalling(request):
-        if len(server.posts) > 100:
-            halfway.set()
-            interrupted.wait(60)
-        return says_yes(request)
-
+    stalling = Stalling(says_yes, 100)
     with scripted(stalling) as server:
         call = ["run", "--tier", "T1", "--matrix", own_matrix(tmp_path, cases=100), "--target", f"a={server.url}"]
         with start(*call) as process:
-            assert halfway.wait(60)
+            assert stalling.halfway.wait(60)
             process.send_signal(interruption)
             err = process.communicate(timeout=60)[1]
-        interrupted.set()
+        stalling.go_on.set()
         assert process.returncode == 130 and "Traceback" not in err and "127.0.0.1" not in err
         words = shlex.split(err.splitlines()[-1].replace("<self-hosted:a>", server.url))
         assert words[-1] == "--resume" and command(*words[1:]).code == 0

@@ -1,5 +1,6 @@
 """A loopback HTTP server whose answers a test writes, for faults that the stand-in does not have."""
 
+import itertools
 import json
 import math
 import threading
@@ -82,6 +83,20 @@ def says_yes(request):
     if request.path == "/health":
         return 200, HEALTHY
     return 200, {"answers": {id: {"type": "noul", "noul": 0.9} for id in request.json["questions"]}}
+
+
+class Stalling:
+    """Answers as `script` does. After so many POSTs it sets `halfway`, and holds the rest until `go_on` is set."""
+
+    def __init__(self, script, posts):
+        self.halfway, self.go_on = threading.Event(), threading.Event()
+        self._script, self._posts, self._count = script, posts, itertools.count(1)
+
+    def __call__(self, request):
+        if request.method == "POST" and next(self._count) > self._posts:
+            self.halfway.set()
+            self.go_on.wait(60)
+        return self._script(request)
 
 
 def own_matrix(folder, cases=20, runs=2, suites=("health", "items"), **more):

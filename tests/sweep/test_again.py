@@ -2,7 +2,6 @@
 
 import json
 import signal
-import threading
 from collections import Counter
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 from dgem_matrix.store.location import Location
 from dgem_matrix.sweep.store import load_ledger
 from tests.support.command import start, stored_bytes
-from tests.support.scripted import chat_reply
+from tests.support.scripted import Stalling, chat_reply
 from tests.sweep.support import asked, matrix, says, write_cases
 
 
@@ -107,22 +106,15 @@ def test_resume_asks_only_what_is_missing_and_refuses_another_question(sweep, se
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
 def test_after_a_signal_only_the_requests_in_flight_are_repeated(sweep, serve, how):
-    halfway, ended = threading.Event(), threading.Event()
-
-    def stalling(request):
-        if len(server.posts) > 80:
-            halfway.set()
-            ended.wait(60)
-        return says("good")
-
+    stalling = Stalling(lambda request: says("good"), 80)
     server, ids = serve(stalling), [f"c{n}" for n in range(50)]
     write_cases(*ids)
     with start("sweep", "--cases", "cases.jsonl", "--target", f"a={server.url}") as process:
-        assert halfway.wait(60)
+        assert stalling.halfway.wait(60)
         assert "another run is writing" in sweep("--resume", a=server, out=None).err
         process.send_signal(how)
         said = process.communicate(timeout=30)[1]
-    ended.set()
+    stalling.go_on.set()
     (folder,) = Path("benchmarks/sweeps").iterdir()
     if how == signal.SIGINT:
         assert process.returncode == 130 and f"--out-dir {folder} --resume" in said and "Traceback" not in said
