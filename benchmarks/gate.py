@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from benchmarks.simulation import T0, T1, T1_GROUPED, T2, Scenario, draw_tier
+from benchmarks.simulation import T0, T1, T1_GROUPED, T2, Scenario, draw_tier, one_suite, with_runs
 from dgem_matrix.definition.model import Thresholds
 from dgem_matrix.gates.assessment import Assessment, assess
 from dgem_matrix.gates.coverage import has_fewer_answers
@@ -50,11 +50,39 @@ ROWS = {
     "Temperature halved": (T1, Scenario(temperature=0.5)),
     "Temperature doubled": (T1, Scenario(temperature=2)),
     "Temperature doubled, probabilities to 2 decimals": (T1, Scenario(temperature=2, decimals=2)),
+    "2 points worse, and less sure when wrong": (T1, Scenario(diffuse=2, sure_when_wrong=0.3)),
+    "2 points broken, and less sure when wrong": (T1, Scenario(broken=2, sure_when_wrong=0.3)),
+    "0.5 points better, and surer when wrong": (T1, Scenario(diffuse=-0.5, sure_when_wrong=3)),
+    "The same, only a little surer, in one run": (with_runs(T1, 1), Scenario(diffuse=-0.5, sure_when_wrong=1.3)),
+    "The same accuracy, and surer when wrong": (T1, Scenario(sure_when_wrong=1.5)),
+    "A deterministic model; 0.3% of answers flip, as many each way": (T1, Scenario(noise=0, churn=0.003)),
+    "The same in one suite of 2,000, labels only": (
+        one_suite(2000, 3),
+        Scenario(noise=0, churn=0.003, labels_only=True),
+    ),
+    "None; both sides lose 3% of requests": (T1, Scenario(errors=0.03)),
+    "The same, with --quick": (T1, Scenario(errors=0.03, quick=True)),
+    "Only the candidate has lasting errors, on 8% of 100 cases in one run": (
+        one_suite(100, 1),
+        Scenario(lasting_errors=0.08),
+    ),
+    "None, a reference of 1 run against 5 noisy runs, labels only": (
+        one_suite(300, 5, agreement=0.85),
+        Scenario(baseline_runs=1, labels_only=True),
+    ),
+    **{
+        f"None, {items} cases x {runs}, repeats agree {agreement:.0%}, labels only": (
+            one_suite(items, runs, agreement),
+            Scenario(labels_only=True),
+        )
+        for agreement in (0.95, 0.75)
+        for items, runs in ((15, 3), (30, 1), (30, 3), (60, 1), (60, 3), (200, 1), (1000, 3))
+    },
 }
 THRESHOLDS = Thresholds()
 
 
-def coverage(pairs: dict[str, Pair]) -> Verdict:
+def coverage_by_rule_v2(pairs: dict[str, Pair]) -> Verdict:
     sides = ([side.answered[0].sum() for side in (pair.candidate, pair.baseline)] for pair in pairs.values())
     return Verdict.REVIEW if any(has_fewer_answers(*counts) for counts in sides) else Verdict.PASS
 
@@ -67,12 +95,12 @@ def by_rule_v2(pairs: dict[str, Pair]) -> Verdict:
         paired = compare_runs([side.pick for side in sides], [(side.right + 1) * side.answered for side in sides])
         floors = [floor for side in sides if (floor := within_runs(side.pick)) is not None] or [0.94]
         checks = max(checks, sum(tripped(paired, np.mean(floors), pair.candidate.answered[0].sum(), THRESHOLDS)[1:]))
-    return worst([(Verdict.PASS, Verdict.REVIEW, Verdict.FAIL)[checks], coverage(pairs)])
+    return worst([(Verdict.PASS, Verdict.REVIEW, Verdict.FAIL)[checks], coverage_by_rule_v2(pairs)])
 
 
 def judge_tier(pairs: dict[str, Pair]) -> tuple[Verdict, dict[str, Assessment]]:
     tier, suites = assess(pairs, THRESHOLDS)
-    return worst([*map(verdict_of, (tier, *suites.values())), coverage(pairs)]), suites
+    return worst(map(verdict_of, (tier, *suites.values()))), suites
 
 
 def measure(name: str, tiers: int, seed: int) -> dict[str, float]:

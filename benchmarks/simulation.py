@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.special import softmax
 
-from dgem_matrix.scoring.paired import Pair, Side
+from dgem_matrix.scoring.paired import FAILED, Pair, Side
 from dgem_matrix.scoring.statistics import Flags, Floats
 
 
@@ -52,13 +52,25 @@ T1_GROUPED = T1 | {
 }
 
 
+def one_suite(items: int, runs: int, agreement: float = 0.95) -> dict[str, Shape]:
+    return {"items": Shape(items, runs, 4, 0.8, agreement, subsets=1)}
+
+
+def with_runs(tier: dict[str, Shape], runs: int) -> dict[str, Shape]:
+    return {name: replace(shape, runs=runs) for name, shape in tier.items()}
+
+
 @dataclass(frozen=True)
 class Scenario:
     diffuse: float = 0  # points lost by making every item a little worse
     broken: float = 0  # points lost by breaking some right items outright
     reshuffle: float = 0  # share of items redrawn
+    churn: float = 0  # share of items that flip between right and wrong, as many each way
     temperature: float = 1
+    sure_when_wrong: float = 1  # multiplies the logits of the candidate's wrong answers
     refuse: float = 0  # share of items, hardest first
+    errors: float = 0  # share of both targets' requests that fail, at random
+    lasting_errors: float = 0  # share of cases that always fail on the candidate
     noise: float = 1  # on both targets
     candidate_noise: float = 1
     suite: str | None = None  # the only one that changes
@@ -106,16 +118,19 @@ def _noise(options: int, accuracy: float, agreement: float) -> float:
     return _bisect(excess, 0, 2)
 
 
-def side(probabilities: Floats, scenario: Scenario, answered: Flags | bool = True) -> Side:
+def side(
+    probabilities: Floats, scenario: Scenario, answered: Flags | bool = True, failed: Flags | bool = False
+) -> Side:
     """From probabilities by run, item and option, where option 0 is the right one."""
     if scenario.decimals is not None:
         probabilities = probabilities.round(scenario.decimals)[..., ::-1]  # reversed, so that no tie favours option 0
         pick, probabilities = probabilities.shape[2] - 1 - probabilities.argmax(2), probabilities[..., ::-1]
     else:
         pick = probabilities.argmax(2)
+    answered = answered & ~np.asarray(failed)
     known = np.where(answered & (not scenario.labels_only), 1, np.nan)
     return Side.of(
-        (pick + 1) * answered,
+        np.where(failed, FAILED, (pick + 1) * answered),
         (pick == 0) & answered,
         probabilities[..., 0] * known,
         probabilities[..., 1:].max(2) * known,
@@ -137,23 +152,30 @@ def draw_suite(random: np.random.Generator, name: str, shape: Shape, scenario: S
     after[redrawn] = random.standard_normal((redrawn.sum(), options)) + skill * gold
     hit = reached & (random.random(cases) < change.broken / 100 / shape.accuracy)[case]
     after[hit, 0] = after[hit, 1:].max(1) - 1
+    right = before.argmax(1) == 0
+    flipped = random.random(items) < change.churn / 2 / np.where(right, shape.accuracy, 1 - shape.accuracy)
+    after[flipped, 0] = after[flipped, 1:].max(1) + np.where(right[flipped], -0.05, 0.05)
     margin = before[:, 0] - before[:, 1:].max(1)
     answered = margin >= np.quantile(margin, change.refuse)
 
     noise = scenario.noise * _noise(options, shape.accuracy, shape.agreement) * _noisiness(random, items)
 
-    def serve(logits: Floats, runs: int, noise: Floats, temperature: float) -> Floats:
+    def serve(logits: Floats, runs: int, noise: Floats, change: Scenario) -> Floats:
         drawn = logits + noise * random.standard_normal((runs, items, options))
-        return softmax(drawn * scenario.sharpness / temperature, axis=2)
+        drawn *= np.where(drawn.argmax(2) == 0, 1, change.sure_when_wrong)[..., None]
+        return softmax(drawn * scenario.sharpness / change.temperature, axis=2)
 
-    theirs = serve(before, scenario.baseline_runs or shape.runs, noise, 1)
-    ours = serve(after, shape.runs, noise * change.candidate_noise, change.temperature)
-    baseline = side(theirs, replace(scenario, decimals=None) if scenario.exact_baseline else scenario)
-    candidate = side(ours, scenario, np.broadcast_to(answered, ours.shape[:2]))
+    theirs = serve(before, scenario.baseline_runs or shape.runs, noise, Scenario())
+    ours = serve(after, shape.runs, noise * change.candidate_noise, change)
+    failed = [random.random(one.shape[:2]) < scenario.errors for one in (theirs, ours)]
+    failed[1] |= (random.permutation(cases) < round(change.lasting_errors * cases))[case]
+    baseline = side(theirs, replace(scenario, decimals=None) if scenario.exact_baseline else scenario, True, failed[0])
+    candidate = side(ours, scenario, np.broadcast_to(answered, ours.shape[:2]), failed[1])
     if scenario.quick:
         differ = (np.bincount(case, baseline.pick[0] != candidate.pick[0]) > 0)[case]
         asked = [(np.arange(len(one))[:, None] == 0) | differ for one in (theirs, ours)]
-        baseline, candidate = side(theirs, scenario, asked[0]), side(ours, scenario, asked[1] & answered)
+        baseline = side(theirs, scenario, asked[0], failed[0] & asked[0])
+        candidate = side(ours, scenario, asked[1] & answered, failed[1] & asked[1])
     subsets = {f"subset {n}": np.flatnonzero(subset == n) for n in range(shape.subsets)}
     return Pair(baseline, candidate, case, [f"{name}-{n}" for n in range(cases)], subsets, scenario.quick)
 

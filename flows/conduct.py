@@ -71,6 +71,8 @@ def _final_state(directory: RunDirectory, outcome: Outcome) -> State[None]:
         return Failed(name="Broken", message=f"{len(failures)} step(s) failed, first {first} ({verdicts})")
     if "FAIL" in outcome.overall.values():
         return Failed(name="Regressed", message=verdicts)
+    if missing := outcome.summary["not_compared"]:
+        return Failed(name="Broken", message=f"{missing[0]}: {outcome.summary['reasons'][missing[0]]}")
     return Completed(name="NeedsReview" if "REVIEW" in outcome.overall.values() else "Passed", message=verdicts)
 
 

@@ -1,7 +1,7 @@
 """A private Prefect server for one command. Everything that touches Prefect's internals is here.
 
 Prefect's own temporary server takes twice as long to start, drops most task runs at exit and outlives a killed parent.
-This one is a child process on the usual database, so `prefect server start` shows its history later.
+This one is a child process with a home of its own, since it would migrate the database of the user's own Prefect.
 """
 
 import asyncio
@@ -22,6 +22,8 @@ from datetime import timedelta
 from pathlib import Path
 
 from dgem_matrix.errors import MatrixError
+from dgem_matrix.flows.folders import own_folder, use_writable_folders
+from dgem_matrix.proxies import keep_loopback_direct
 
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "HF_HUB_DISABLE_TELEMETRY": "1"}
 _ROUTES = (
@@ -36,7 +38,8 @@ def configure() -> None:
     """Call before Prefect is imported: it reads its settings once."""
     os.environ.update(NO_TELEMETRY)
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # the server still gets every line
-    Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser().mkdir(parents=True, exist_ok=True)
+    keep_loopback_direct()
+    use_writable_folders()
 
 
 @contextmanager
@@ -56,6 +59,9 @@ class _Child:
     def __init__(self) -> None:
         self.password = f"dgem-matrix:{secrets.token_hex(16)}"  # other users of this machine can reach the port
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        # The user's settings, in the environment or in the working directory, could name their own database.
+        inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("PREFECT_")}
+        own = {"PREFECT_HOME": str(own_folder()), "PREFECT_SERVER_API_AUTH_STRING": self.password}
         with socket.create_server(("127.0.0.1", 0)) as listener:  # early requests wait in its backlog
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
             self._process = subprocess.Popen(
@@ -64,7 +70,8 @@ class _Child:
                 stdin=subprocess.PIPE,  # closes when this process ends, however it ends
                 stdout=self._log,
                 stderr=self._log,
-                env=os.environ | {"PREFECT_SERVER_API_AUTH_STRING": self.password},
+                cwd=own_folder(),
+                env=inherited | NO_TELEMETRY | own,
                 start_new_session=True,  # Ctrl-C must leave it up to record the interruption
             )
 
@@ -166,7 +173,7 @@ def _serve(descriptor: int) -> None:
     migrating = threading.Lock()
 
     def end_with_parent() -> None:
-        sys.stdin.buffer.read()
+        os.read(0, 1)
         time.sleep(1.5 * _FLUSH)
         with migrating:  # a migration that is cut short would damage the database
             os._exit(0)  # all that matters is committed by now, and an orderly shutdown takes over a second
@@ -174,17 +181,25 @@ def _serve(descriptor: int) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     gc.disable()
     import uvicorn
+    from alembic.util import CommandError
     from filelock import FileLock
     from prefect.server import api
     from prefect.server.database import provide_database_interface
-    from prefect.settings import get_current_settings
 
     api.server.API_ROUTERS = tuple(getattr(api, name).router for name in _ROUTES.split())
     app = api.server.create_app(ephemeral=True)
 
     async def serve() -> None:
-        with FileLock(get_current_settings().home / "dgem-matrix-start.lock"), migrating:  # and so would two at once
-            await provide_database_interface().create_db()
+        database = provide_database_interface()
+        with FileLock("start.lock"), migrating:  # and so would two at once
+            try:
+                await database.create_db()
+            except CommandError:  # a later Prefect has migrated it
+                await (await database.engine()).dispose()
+                aside = Path(tempfile.mkdtemp(prefix="migrated-", dir="."))
+                for file in Path().glob("prefect.db*"):
+                    file.rename(aside / file.name)
+                await database.create_db()
         async with _recording():
             gc.freeze()
             gc.enable()

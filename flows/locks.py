@@ -16,8 +16,8 @@ import httpx
 from filelock import FileLock, Timeout
 from prefect.client.orchestration import PrefectClient, get_client
 
-from dgem_matrix.cases.lock import cache_folder
 from dgem_matrix.client.target import Target
+from dgem_matrix.flows.folders import own_folder
 
 
 def _lease() -> float:
@@ -26,7 +26,7 @@ def _lease() -> float:
 
 @asynccontextmanager
 async def _file_lock(name: str, waiting: Callable[[], None]) -> AsyncIterator[None]:
-    lock = FileLock(cache_folder() / "locks" / name, blocking=False)
+    lock = FileLock(own_folder() / "locks" / name, blocking=False)
     while not lock.is_locked:
         try:
             lock.acquire()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
-from dgem_matrix.errors import MatrixError, StoreError
+from dgem_matrix.errors import InputError, MatrixError, StoreError
 from dgem_matrix.flows.task_results import results_beside
 from dgem_matrix.store.manifest import Step
 from dgem_matrix.suites.session import Session
@@ -39,6 +39,8 @@ async def ask_targets(session: Session) -> None:
                 firsts = (Step(step.suite, target) for target in plan.targets)
                 await asyncio.gather(*(ended[first].wait() for first in firsts if first in ended))
             await step_task(*step)
+        except InputError:  # the run cannot be resumed on this server
+            raise
         except MatrixError as error:
             session.record_failure(step, error)
             if plan.settings.fail_fast or isinstance(error, StoreError):  # answers that cannot be kept are wasted

@@ -16,6 +16,7 @@ from dgem_matrix.flows.conduct import conduct
 from dgem_matrix.flows.launch import Launch, prepared
 from dgem_matrix.flows.targets import resolve
 from dgem_matrix.store.location import Location
+from dgem_matrix.streams import ignore_closed_pipes
 from dgem_matrix.suites.plan import make_plan
 from dgem_matrix.suites.settings import RunSettings
 
@@ -67,6 +68,7 @@ def _launch(tier: str, targets: list[str], output: str, label: str | None, **mor
 async def _run(tier: str, **parameters: Any) -> State[None]:
     if launch := prepared.get():
         return await conduct(launch)
+    ignore_closed_pipes()
     try:
         return await conduct(_launch(tier, **parameters))
     except MatrixError as error:

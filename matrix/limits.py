@@ -16,6 +16,7 @@ YAML_ALIAS_GROWTH = 100
 YAML_ALIAS_BYTES = 128 * MIB
 RUNS = 100
 REFERENCE_RUNS = 20  # of one suite; the latest are kept
+SERVED_MODELS = 20  # names kept in the manifest for one target
 WORKERS = 512
 RESPONSE_BYTES = 16 * MIB
 ERROR_CHARS = 300

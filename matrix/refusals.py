@@ -10,6 +10,8 @@ BAD_ANSWER = "bad_answer"
 TRUNCATED = "truncated"
 FAILED = "failed"  # an error whose text is all that is known of it
 
+NO_CONTENT = "the answer has no content"
+
 _CONTEXT = (
     *("context length", "context_length", "context window", "too many tokens", "prompt is too long"),
     "maximum model length",  # vLLM

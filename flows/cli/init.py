@@ -22,7 +22,6 @@ suites:
     kind: systemone
     file: {file}
 {more}    runs: {{T0: 1, T1: 3}}  # repeats measure how much answers vary by themselves
-    accuracy: true
 """
 
 
@@ -49,6 +48,8 @@ def execute(args: argparse.Namespace) -> int:
     if len(labels) > LETTERS:
         more += "    via: adapter  # a dgem server takes 26 options, so these are asked in rounds\n"
     file, schema = os.path.relpath(args.cases, args.out.parent), args.out.with_suffix(".schema.json")
+    if schema.exists() and b'"title": "Matrix"' not in schema.read_bytes():
+        raise InputError(f"{schema} exists, and is not a matrix's schema; give another --out")
     Location(schema).write(schema_text("matrix").encode())
     Location(args.out).write(
         _MATRIX.format(schema=schema.name, file=json.dumps(file, ensure_ascii=False), more=more).encode()

@@ -8,6 +8,7 @@ from importlib import import_module
 from dgem_matrix.errors import InputError, MatrixError
 from dgem_matrix.events import printable
 from dgem_matrix.flows.cli.commands import COMMANDS
+from dgem_matrix.streams import ignore_closed_pipes
 
 _MATRIX_HELP = "a published matrix (v1, v2, v3, builtin) or your own JSON or YAML file; by default v3"
 
@@ -43,6 +44,7 @@ def _execute(argv: Sequence[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    ignore_closed_pipes()
     try:
         return _execute(sys.argv[1:] if argv is None else argv)
     except MatrixError as error:

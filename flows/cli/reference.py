@@ -14,8 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     from dgem_matrix.reports.pinning import pin
     from dgem_matrix.store.location import Location
+    from dgem_matrix.store.reference import check_replaceable
 
-    out = Location(args.out)
+    check_replaceable(out := Location(args.out))
     reference = pin(args.run_dirs, args.target, args.ignore_published)
     out.write(reference.encode())
     repeats = ", ".join(f"{name} x{len(suite.runs)}" for name, suite in reference.suites.items())

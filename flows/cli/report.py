@@ -29,4 +29,4 @@ def execute(args: argparse.Namespace) -> int:
     published = publish(directory, scores, judge(scores))
     print(published.markdown)
     directory.deliver()
-    return verdicts.exit_code(published.summary["overall"], args.fail_on)
+    return verdicts.exit_code(published.summary, args.fail_on)

@@ -18,7 +18,8 @@ def execute(args: argparse.Namespace) -> int:
     from dgem_matrix.store.directory import RunDirectory
     from dgem_matrix.suites.replay import requests_for
 
-    for path, body in requests_for(RunDirectory.open(args.run_dir), args.case_id, args.suite, args.target):
+    directory = RunDirectory.open(args.run_dir)
+    for path, body in requests_for(directory, args.case_id, args.suite, args.target, args.matrix):
         # Escapes keep the JSON the same, and keep control characters from the terminal.
         text = json.dumps(body, ensure_ascii=False)
         text = "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)

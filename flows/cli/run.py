@@ -67,7 +67,7 @@ def _run(args: argparse.Namespace, plan: "Plan") -> int:
 
     def finish(outcome: Outcome) -> int:
         verdicts.show(outcome.directory, outcome.summary)
-        return verdicts.exit_code(outcome.overall, args.fail_on)
+        return verdicts.exit_code(outcome.summary, args.fail_on)
 
     # On a terminal, the bars say all that the lines would.
     listeners = [events.json_line] if plan.settings.log_json else [] if sys.stderr.isatty() else [events.plain_line]

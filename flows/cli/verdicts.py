@@ -3,7 +3,6 @@
 import argparse
 import shlex
 import sys
-from collections.abc import Mapping
 
 from dgem_matrix.events import printable
 from dgem_matrix.jsonio import Json
@@ -16,17 +15,19 @@ def add_fail_on(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def exit_code(overall: Mapping[str, str], fail_on: str) -> int:
-    return int(any(verdict in ("FAIL", fail_on.upper()) for verdict in overall.values()))
+def exit_code(summary: Json, fail_on: str) -> int:
+    failed = any(verdict in ("FAIL", fail_on.upper()) for verdict in summary["overall"].values())
+    return int(failed or bool(summary["not_compared"]))
 
 
 def show(directory: Location, summary: Json) -> None:
-    """The last lines are the report's path and one verdict a candidate, as scripts around dgem's harness expect."""
+    """The last lines are the report's path, then each candidate's verdict with its reason."""
     lines = [
         f"{gate['verdict']:6} {gate['target']} {gate['gate']}: {gate['detail']}"
         for gate in summary["gates"]
         if gate["verdict"] in ("FAIL", "REVIEW")
     ]
     lines.append(f"The cases: open {directory / 'report.html'}, or run dgem-matrix diff {shlex.quote(str(directory))}")
-    lines += [str(directory / "report.md"), *(f"  {name}: {verdict}" for name, verdict in summary["overall"].items())]
+    lines.append(str(directory / "report.md"))
+    lines += [f"  {name}: {verdict}. {summary['reasons'][name]}" for name, verdict in summary["overall"].items()]
     print("\n".join(map(printable, lines)), file=sys.stderr)

@@ -8,6 +8,13 @@ from dgem_matrix.cases.golden.checks import check_keys
 from dgem_matrix.cases.model import Case
 
 
+def request_digest(case: Case) -> str:
+    """The same for two cases that the model cannot tell apart, whatever they expect."""
+    questions = [(question.type, question.instructions, question.criteria) for question in case.questions]
+    images = [image.name for image in case.images]
+    return jsonio.fingerprint((case.state, case.instructions, case.samples, images, questions))
+
+
 def case_digest(cases: Sequence[Case]) -> str:
     """Pinned references hold it, so fields are named one by one, and a new one may count only where it is set.
 

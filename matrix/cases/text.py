@@ -1,6 +1,19 @@
-"""When two texts count as the same."""
+"""Which part of a reply is its answer, and when two texts count as the same."""
 
+import re
 import unicodedata
+
+_THOUGHT_STARTS = re.compile(r"\s*<(think|thinking)>", re.IGNORECASE)
+_THOUGHT_ENDS = re.compile(r"</(think|thinking)>", re.IGNORECASE)
+_THOUGHT_ANYWHERE = re.compile(r"<(think|thinking)>", re.IGNORECASE)
+
+
+def without_reasoning(text: str) -> str:
+    """What follows a leading think block, which a chat template may have opened. Empty if the block never ends."""
+    opens = _THOUGHT_STARTS.match(text)
+    if (end := _THOUGHT_ENDS.search(text)) is None:
+        return "" if opens else text
+    return text[end.end() :].lstrip() if opens or not _THOUGHT_ANYWHERE.search(text, 0, end.start()) else text
 
 
 def composed(text: str) -> str:

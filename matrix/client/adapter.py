@@ -58,7 +58,7 @@ class _Rounds:
         wall, server = ([getattr(one, name) or 0.0 for one in self._readings] for name in ("wall_ms", "server_ms"))
         if self._labels_only:  # then the probabilities of the rounds are ours, not the model's
             answers = {id: top_label(one, tuple(one)) for id, one in answers.items()}
-        return Reading(200, answers, sum(wall), sum(server) or None)
+        return replace(self._readings[-1], answers=answers, wall_ms=sum(wall), server_ms=sum(server) or None)
 
 
 def _is_wide(question: Question, target: Target) -> bool:

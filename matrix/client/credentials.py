@@ -8,6 +8,7 @@ from dgem_matrix.client.google import NoToken
 from dgem_matrix.client.target import Target
 from dgem_matrix.client.tokens import keeper
 from dgem_matrix.errors import InputError, TargetStopped
+from dgem_matrix.proxies import proxy_for
 from dgem_matrix.redact import Redactor
 
 
@@ -92,6 +93,7 @@ def credentials_for(target: Target, redactor: Redactor) -> Credentials:
 
 
 def hide(target: Target, redactor: Redactor) -> None:
+    proxy_for(target.base)  # refuses one that cannot be used
     redactor.add_address(target.base, target.placeholder)
     if target.kind == "cloudrun":
         redactor.add_address(target.audience, target.placeholder)

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from dgem_matrix import jsonio
@@ -24,7 +24,6 @@ class Server:
     """What targets with the same base URL share."""
 
     width: int
-    rpm: float | None = None
     places: asyncio.Semaphore = field(init=False)
     quiet_until: float = 0.0
 
@@ -58,7 +57,12 @@ class Endpoint:
         self.redactor = redactor
         self.policy = policy
         self.stopped: str | None = None
-        self.refused_parameters: set[str] = set()
+        self.refused_parameters: frozenset[str] | None = None  # until a reply or the handshake has settled it
+        self.handshake = asyncio.Lock()
+        self.on_refused_parameters: Callable[[frozenset[str]], None] = lambda names: None
+        self.on_served_model: Callable[[str], None] = lambda name: None
+        self._turn = asyncio.Lock()
+        self._next_start = 0.0
         self._timeout = timeout
         self._transport = Transport(target.base, redactor)
         self._given_up: set[int] = set()
@@ -90,17 +94,27 @@ class Endpoint:
             return Reply(None, 0.0, error=str(error))
         return reply
 
+    @asynccontextmanager
+    async def _place(self) -> AsyncIterator[None]:
+        """`rpm` is this target's own, so it waits out its pace without holding one of the server's places."""
+        rpm = self.target.options.rpm
+        async with AsyncExitStack() as held:
+            async with self._turn if rpm else nullcontext():
+                if (early := self._next_start - time.monotonic()) > 0:
+                    await self._sleep(early)
+                await held.enter_async_context(self.server.places)
+                while not self.stopped and (quiet := self.server.quiet_until - time.monotonic()) > 0:
+                    await self._sleep(quiet)
+                self.raise_if_stopped()
+                self._next_start = time.monotonic() + 60 / rpm if rpm else 0.0
+            yield
+
     async def request(self, path: str, body: object = None) -> Reply:
         """Waits for a place, and retries what may pass."""
         content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
         retries = 0
         while True:
-            async with self.server.places:
-                while not self.stopped and (quiet := self.server.quiet_until - time.monotonic()) > 0:
-                    await self._sleep(quiet)
-                self.raise_if_stopped()
-                if self.server.rpm:
-                    self.server.quiet_until = time.monotonic() + 60 / self.server.rpm
+            async with self._place():
                 reply = await self.attempt(path, content)
             wait = self.policy.wait(reply, retries)
             if wait is None:

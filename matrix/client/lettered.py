@@ -2,14 +2,18 @@
 
 import math
 import re
+from dataclasses import replace
+from itertools import combinations
 from string import ascii_uppercase
 from typing import Any
 
+from dgem_matrix import limits
 from dgem_matrix.cases.model import Case, Question
+from dgem_matrix.cases.text import folded, without_reasoning
 from dgem_matrix.cases.wording import wording
 from dgem_matrix.client import openai
 from dgem_matrix.client.endpoint import Endpoint
-from dgem_matrix.client.reading import Answer, Reading, dig, number
+from dgem_matrix.client.reading import Answer, Reading, dig, number, top_label
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.client.systemone import data_url, too_wide
 from dgem_matrix.client.target import Target
@@ -17,11 +21,17 @@ from dgem_matrix.jsonio import Json, as_text
 from dgem_matrix.refusals import BAD_ANSWER, TRUNCATED
 
 MAX_TOKENS = 4  # room for "**B**"; a model that reasons first needs #max_tokens
-# A server that refuses one of these by name is asked without it from then on.
 _OPTIONAL: dict[str, Json] = {"logprobs": {"logprobs": True, "top_logprobs": 20}, "temperature": {"temperature": 0}}
+_REFUSALS = (400, 403, 422)
+_HANDSHAKE = Case("handshake", "1 + 1 = 2", (Question("right", "noul"),))
 _END_OF_THOUGHT = "</think>"
-_LETTER = re.compile(r"\W*(?i:(?:the )?(?:answer|option)(?: is)?\W+)?([A-Z])(?![^\W_]|['’]| [a-z])")
-_AROUND = " \t\n*_([\"'`.):]"
+_LEAD_IN = r"\W{0,20}(?i:(?:the )?(?:(?:correct|right|best|final) )?(?:answer|option|choice)(?: is)?\W{1,20})?"
+_LETTERS = (
+    re.compile(r"(?s).*\\boxed\{(?:\\\w+\{)?[ (]*([A-Za-z])[ ).]*\}"),
+    re.compile(_LEAD_IN + r"(?![AI] (?!is\b)[a-z])([A-Z])(?![^\W_]|['’]\w)"),  # not "A customer" or "I'm"
+    re.compile(_LEAD_IN + r"([a-z])(?:\W*\Z|[.):]\s)"),
+)
+_AROUND = " \t\n*_([{\"'`.):]}"
 
 
 def _options(question: Question) -> list[str]:
@@ -59,10 +69,10 @@ def body(case: Case, target: Target, refused: frozenset[str] = frozenset()) -> J
 
 
 def _letter(token: Any) -> str:
-    return str(dig(token, "token")).strip(_AROUND)
+    return str(dig(token, "token")).strip(_AROUND).upper()
 
 
-def _distribution(token: Any, labels: dict[str, str]) -> Answer | None:
+def _distribution(token: Any, labels: dict[str, str]) -> dict[str, float] | None:
     """Spellings of a letter, such as "B" and " B", add up. A letter outside the server's top 20 counts 0."""
     weights = dict.fromkeys(labels.values(), 0.0)
     rivals = dig(token, "top_logprobs")
@@ -73,30 +83,55 @@ def _distribution(token: Any, labels: dict[str, str]) -> Answer | None:
     return {label: weight / total for label, weight in weights.items()} if total else None
 
 
+def _written(text: str, labels: dict[str, str]) -> str | None:
+    """The letter that the reply gives, or that of the one option which it spells out."""
+    for pattern in _LETTERS:
+        if (match := pattern.match(text)) and match[1].upper() in labels:
+            return match[1].upper()
+    named = [letter for letter, label in labels.items() if folded(label) == folded(text.strip(_AROUND))]
+    return named[0] if len(named) == 1 else None
+
+
 def read_answer(question: Question, response: Any) -> Answer | None:
-    """The probabilities where the model wrote its letter; if it wrote prose instead, those at its first token."""
+    """What the model wrote is its answer. The probabilities at that letter are kept if they agree with it."""
     labels = dict(zip(ascii_uppercase, question.labels, strict=False))
-    content, tokens = (dig(response, "choices", 0, part, "content") for part in ("message", "logprobs"))
-    if not isinstance(content, str) or not content.strip() or ("<think>" in content and _END_OF_THOUGHT not in content):
+    names = labels if question.type != "score" else dict(zip(ascii_uppercase, _options(question), strict=False))
+    if (letter := _written(without_reasoning(openai.said(response) or ""), names)) is None:
         return None
+    tokens = dig(response, "choices", 0, "logprobs", "content")
     tokens = tokens if isinstance(tokens, list) else []
     ends = [index for index, token in enumerate(tokens) if _END_OF_THOUGHT in str(dig(token, "token"))]
-    tokens = tokens[ends[-1] + 1 :] if ends else tokens
-    written = _LETTER.match(content.rpartition(_END_OF_THOUGHT)[2])
-    if written and written[1] in labels:
-        token = next((token for token in tokens if _letter(token) == written[1]), None)
-        return _distribution(token, labels) or labels[written[1]]
-    return _distribution(dig(tokens, 0), labels)
+    token = next((one for one in (tokens[ends[-1] + 1 :] if ends else tokens) if _letter(one) == letter), None)
+    weighed = _distribution(token, labels)
+    return weighed if weighed and top_label(weighed, question.labels) == labels[letter] else labels[letter]
+
+
+async def _handshake(endpoint: Endpoint) -> frozenset[str] | None:
+    """The fewest parameters without which a request of our own is taken. None if the server is failing.
+
+    A case's own error cannot tell: it may quote the case.
+    """
+    for count in range(len(_OPTIONAL) + 1):
+        for names in map(frozenset, combinations(_OPTIONAL, count)):
+            reply = await endpoint.request(openai.PATH, body(_HANDSHAKE, endpoint.target, names))
+            if reply.status not in _REFUSALS:
+                return names if reply.error is None else None
+    return frozenset()
 
 
 async def _request(endpoint: Endpoint, case: Case) -> Reply:
-    while True:
-        refused = frozenset(endpoint.refused_parameters)
-        reply = await endpoint.request(openai.PATH, body(case, endpoint.target, refused))
-        named = {name for name in _OPTIONAL if name in str(reply.error).lower()} - refused
-        if reply.status not in (400, 422) or not named:
-            return reply
-        endpoint.refused_parameters |= named
+    """The handshake is made only if a request is refused before any was taken."""
+    refused = endpoint.refused_parameters
+    reply = await endpoint.request(openai.PATH, body(case, endpoint.target, refused or frozenset()))
+    if refused is not None or reply.status not in _REFUSALS:
+        if endpoint.refused_parameters is None and reply.error is None:
+            endpoint.refused_parameters = frozenset()
+        return reply
+    async with endpoint.handshake:
+        if endpoint.refused_parameters is None and (found := await _handshake(endpoint)) is not None:
+            endpoint.refused_parameters = found
+            endpoint.on_refused_parameters(found)
+    return await _request(endpoint, case) if endpoint.refused_parameters else reply
 
 
 async def ask(endpoint: Endpoint, case: Case) -> Reading:
@@ -104,9 +139,9 @@ async def ask(endpoint: Endpoint, case: Case) -> Reading:
         return refusal
     (question,), reply = case.questions, await _request(endpoint, case)
     done = openai.read(reply, endpoint)
+    reading = Reading(200, wall_ms=reply.wall_ms, served_model=done.served_model, sent_at=done.sent_at)
     if done.status in (200, TRUNCATED) and (answer := read_answer(question, reply.body)):  # the letter is all we need
-        return Reading(200, {question.id: answer}, reply.wall_ms)
+        return replace(reading, answers={question.id: answer})
+    error = (done.error or "the answer names no option") + (f": {done.text}" if done.text else "")
     status = BAD_ANSWER if done.status == 200 else done.status
-    return Reading(
-        status, wall_ms=reply.wall_ms, error=done.error or "the answer names no option", passing=done.passing
-    )
+    return replace(reading, status=status, error=error[: limits.ERROR_CHARS], passing=done.passing)

@@ -27,6 +27,7 @@ class Completion:
     error: str | None = None
     passing: bool = False
     served_model: str | None = None
+    sent_at: float | None = None
 
     @property
     def refusal(self) -> refusals.Refusal | None:
@@ -41,7 +42,7 @@ def body(target: Target, messages: Sequence[Json], parameters: Mapping[str, Any]
     )
 
 
-def _said(response: Any) -> str | None:
+def said(response: Any) -> str | None:
     content = dig(response, "choices", 0, "message", "content")
     if isinstance(content, list):
         content = "".join(text for part in content if isinstance(text := dig(part, "text"), str))
@@ -52,9 +53,11 @@ def read(reply: Reply, endpoint: Endpoint) -> Completion:
     if reply.error is not None:
         status = None if reply.status == 200 else reply.status
         return Completion(status, reply.wall_ms, error=reply.error, passing=is_passing(reply))
-    redact, text, served = endpoint.redactor.text, _said(reply.body), dig(reply.body, "model")
-    done = Completion(200, reply.wall_ms, text and redact(text))
+    redact, text, served = endpoint.redactor.text, said(reply.body), dig(reply.body, "model")
+    done = Completion(200, reply.wall_ms, text and redact(text), sent_at=reply.sent_at)
     done.served_model = redact(served)[: limits.ERROR_CHARS] if isinstance(served, str) else None
+    if done.served_model:
+        endpoint.on_served_model(done.served_model)
     finish = dig(reply.body, "choices", 0, "finish_reason")
     if dig(reply.body, "error") or finish == "error":  # some gateways send their 200 before the model fails
         done.status, done.error = (
@@ -65,7 +68,7 @@ def read(reply: Reply, endpoint: Endpoint) -> Completion:
         cause = "its length limit" if finish == "length" else "a content filter"
         done.status, done.error = refusals.TRUNCATED, f"the answer was cut off by {cause}"
     elif text is None:
-        done.status, done.error = refusals.BAD_ANSWER, "the answer has no content"
+        done.status, done.error = refusals.BAD_ANSWER, refusals.NO_CONTENT
     return done
 
 
@@ -75,4 +78,4 @@ async def complete(
     """Also the text unredacted, to grade and never to store: with the key `EMPTY`, "cart is empty" must still pass."""
     reply = await endpoint.request(PATH, body(endpoint.target, messages, parameters))
     done = read(reply, endpoint)
-    return done, None if done.error else _said(reply.body)
+    return done, None if done.error else said(reply.body)

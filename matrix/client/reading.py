@@ -22,6 +22,8 @@ class Reading:
     server_ms: float | None = None
     error: str | None = None
     passing: bool = False  # the failure may not happen again
+    served_model: str | None = None
+    sent_at: float | None = None
 
 
 Ask = Callable[[Case], Awaitable[Reading]]
@@ -52,26 +54,27 @@ def server_ms(body: Any) -> float | None:
 
 
 def read_noul(answer: Any) -> Answer | None:
+    stated = dig(answer, "label") if dig(answer, "label") in ("yes", "no") else None
     for value in (dig(answer, "noul"), dig(answer, "probabilities", "true"), dig(answer, "probabilities", "yes")):
         if (yes := number(value)) is not None:
-            yes = min(max(yes, 0.0), 1.0)
-            return {"yes": yes, "no": 1 - yes}
-    label = dig(answer, "label")
-    return str(label) if label in ("yes", "no") else None
+            shares = {"yes": min(max(yes, 0.0), 1.0), "no": 1 - min(max(yes, 0.0), 1.0)}
+            return stated if stated and shares[stated] < 0.5 else shares
+    return stated
 
 
 def read_distribution(answer: Any, labels: Mapping[str, str]) -> Answer | None:
     """`labels` maps the server's keys to ours. Missing ones count 0 and unknown ones are ignored."""
-    given = dig(answer, "probabilities")
+    given, chosen = dig(answer, "probabilities"), dig(answer, "choice") or dig(answer, "level")
+    stated = labels.get(chosen) if isinstance(chosen, str) else None
     if isinstance(given, dict):
         weights = {label: number(given.get(key) or 0) for key, label in labels.items()}
         usable = {label: weight for label, weight in weights.items() if weight is not None and weight >= 0}
         if len(usable) < len(weights):
             return None
-        if (total := math.fsum(usable.values())) > 0:
+        contradicted = stated is not None and usable[stated] < max(usable.values())  # a caller acts on what is stated
+        if (total := math.fsum(usable.values())) > 0 and not contradicted:
             return {label: weight / total for label, weight in usable.items()}
-    chosen = dig(answer, "choice") or dig(answer, "level")
-    return labels.get(chosen) if isinstance(chosen, str) else None
+    return stated
 
 
 def top_label(answer: Answer, labels: tuple[str, ...]) -> str:

@@ -13,3 +13,4 @@ class Reply:
     error: str | None = None  # redacted; set unless the status is 200 and the body is JSON
     headers: Mapping[str, str] = field(default_factory=dict)
     timed_out: bool = False
+    sent_at: float | None = None  # of the last attempt, on the wall clock

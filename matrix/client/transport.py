@@ -5,7 +5,6 @@ import json
 import os
 import ssl
 import time
-import urllib.request
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -15,6 +14,7 @@ from httpx_aiohttp import AiohttpTransport
 
 from dgem_matrix import limits
 from dgem_matrix.client.reply import Reply
+from dgem_matrix.proxies import proxy_for
 from dgem_matrix.redact import Redactor
 
 _HEADERS = {
@@ -29,12 +29,6 @@ _CONNECT_TIMEOUT = {"timeout": {"connect": 20.0}}
 @cache
 def _tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
-
-
-def _proxy(url: httpx.URL) -> httpx.Proxy | None:
-    proxy = urllib.request.getproxies().get(url.scheme)
-    local = url.host in ("localhost", "::1") or url.host.startswith("127.")
-    return httpx.Proxy(proxy) if proxy and not local and not urllib.request.proxy_bypass(url.host) else None
 
 
 def _cause(error: BaseException) -> str:
@@ -62,13 +56,13 @@ class Transport:
     """Keeps connections alive. It follows no redirect and keeps no cookie, so secrets reach only the named host."""
 
     def __init__(self, base: str, redactor: Redactor) -> None:
-        url = httpx.URL(base)
+        url, proxy = httpx.URL(base), proxy_for(base)
         self._base = base
         self._redactor = redactor
         self._url = cache(lambda path: httpx.URL(base + path))
         self._pool = AiohttpTransport(
             verify=_tls() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            proxy=_proxy(url),
+            proxy=httpx.Proxy(proxy) if proxy else None,
             limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
         )
 
@@ -80,7 +74,7 @@ class Transport:
         request = httpx.Request(
             method, self._url(path), headers={**_HEADERS, **headers}, content=content, extensions=_CONNECT_TIMEOUT
         )
-        started = time.perf_counter()
+        started, sent_at = time.perf_counter(), time.time()
 
         def elapsed() -> float:
             return (time.perf_counter() - started) * 1000
@@ -96,7 +90,7 @@ class Transport:
             return Reply(None, elapsed(), error=f"network error: {_cause(error)}")
         if len(data) > limits.RESPONSE_BYTES:
             return Reply(None, elapsed(), error=f"response larger than {limits.RESPONSE_BYTES // limits.MIB} MiB")
-        return self._parse(Reply(response.status_code, elapsed(), headers=response.headers), data)
+        return self._parse(Reply(response.status_code, elapsed(), headers=response.headers, sent_at=sent_at), data)
 
     @staticmethod
     async def _read(response: httpx.Response) -> bytearray:

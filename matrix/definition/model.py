@@ -17,6 +17,7 @@ NAME_PATTERN = r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 Runs = Annotated[int, Field(ge=1, le=limits.RUNS)]
 Share = Annotated[float, Field(ge=0, le=1)]
+_KINDS_WITH_CASES = ("dgem", "systemone", "golden")
 _MAY_BE_EMPTY = ("description", "excluded", "thresholds", "reference")
 
 
@@ -34,6 +35,12 @@ class _Described(Strict):
         return {key: value for key, value in given.items() if value is not None or key not in _MAY_BE_EMPTY}
 
 
+def _is_scored(suite: dict[str, Any]) -> bool:
+    """Built-in cases that are permuted or summarised have gates of their own."""
+    has_own_gate = not suite.get("file") and (suite.get("permutes") or suite.get("summary"))
+    return suite.get("kind") in _KINDS_WITH_CASES and not has_own_gate
+
+
 class Suite(_Described):
     kind: Kind
     description: str = ""
@@ -48,17 +55,19 @@ class Suite(_Described):
     n: int | None = Field(None, description="Informative: the number of items")
     permutes: list[Permutation] | None = Field(None, description="Ask once in each of these option orders")
     frozen: bool = Field(False, description="A held-out set: only in tiers that need --confirm, shown by id only")
-    accuracy: bool = Field(False, description="Score each answer, and gate on the result")
     subsets: str | None = Field(None, description="What a subset is, such as `language`; the report lists each")
     subset_floor: bool = Field(False, description="Gate on every subset reaching multilingual_min_accuracy")
     temperature: float = Field(1.0, gt=0, description="Applied by the adapter to each choice's probabilities")
     summary: Literal["boxes", "panel"] | None = Field(None, description="Two headline figures, reported but not gated")
+    accuracy: bool = Field(
+        default_factory=_is_scored, description="Score each answer and gate on the result; by default, if it has labels"
+    )
     reports: list[Literal["oos_rate", "yes_bias", "coupling"]] = Field([], description="Further figures, not gated")
     gate_prefix: str | None = Field(None, description="Starts the names of a probe suite's ungated findings")
 
     @property
     def has_cases(self) -> bool:
-        return self.kind in ("dgem", "systemone", "golden")
+        return self.kind in _KINDS_WITH_CASES
 
     @property
     def can_use_binary(self) -> bool:
@@ -100,6 +109,9 @@ class Thresholds(Strict):
     tier_drop_pp: float = Field(0.75, ge=0, le=100)
     suite_drop_pp: float = Field(2.0, ge=0, le=100)
     review_drop_pp: float = Field(0.25, ge=0, le=100)
+    large_drop_pp: float = Field(5.0, ge=0, le=100)
+    doubt_drop_pp: float = Field(20.0, ge=0, le=100)
+    uncompared_pp: float = Field(10.0, ge=0, le=100)
     confidence_shift_pp: float = Field(2.0, ge=0, le=100)
     floor_drop_pp: float = Field(25.0, ge=0, le=100)
 

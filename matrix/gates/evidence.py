@@ -7,6 +7,7 @@ from dgem_matrix.gates.model import (
     Change,
     Gate,
     MissingSteps,
+    MostlyUnjudged,
     NoAnswers,
     NotApplicable,
     Outcome,
@@ -16,6 +17,8 @@ from dgem_matrix.gates.model import (
     VersionChanged,
 )
 from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.scoring.served import model_change
+from dgem_matrix.scoring.tally import Misses
 from dgem_matrix.store.manifest import Step, TargetEntry
 
 
@@ -51,15 +54,17 @@ def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Outcome |
     if missing := {step: errors.get(step) for step in due if step not in done}:
         return Outcome(Verdict.FAIL, MissingSteps(missing))
     if empty := [step for step in done if step in scores.empty]:
-        refusals = scores.tallies[key].refusals if key in scores.tallies else {}
-        return Outcome(Verdict.FAIL, NoAnswers(empty, len(empty) < len(done), refusals))
+        misses = scores.tallies[key].misses if key in scores.tallies else Misses()
+        return Outcome(Verdict.FAIL, NoAnswers(empty, len(empty) < len(done), misses))
     return None
 
 
-def check_version(target: TargetEntry) -> Outcome | None:
+def check_version(scores: RunScores, target: TargetEntry) -> Outcome | None:
     """Answers from two versions of a server say nothing sure about either."""
     if target.health_at_end and target.health_at_end != target.health:
         return Outcome(Verdict.FAIL, VersionChanged(target.health, target.health_at_end))
+    if change := model_change(scores.served.get(target.name, [])):
+        return Outcome(Verdict.FAIL, VersionChanged({"model": change[0]}, {"model": change[1]}))
     return None
 
 
@@ -69,9 +74,20 @@ def check_judged(scores: RunScores, suite_gates: list[Gate]) -> Outcome | None:
         return Outcome(Verdict.REVIEW, Reason.NOTHING_APPLICABLE)
     tier = {*planned_suites(scores), *scores.manifest.matrix.left_out}
     wanted = any(suite.accuracy and name in tier for name, suite in scores.matrix.suites.items())
-    judged = any(
-        isinstance(gate.finding, AgainstBaseline | Change | AgainstReference | SubsetFloor)
-        and gate.verdict != Verdict.INFO
+    judged = {
+        gate.gate
         for gate in suite_gates
-    )
-    return Outcome(Verdict.REVIEW, Reason.NO_ACCURACY_JUDGED) if wanted and not judged else None
+        if isinstance(gate.finding, AgainstBaseline | Change | AgainstReference | SubsetFloor)
+        and gate.verdict != Verdict.INFO
+    }
+    if wanted and not judged:
+        return Outcome(Verdict.REVIEW, Reason.NO_ACCURACY_JUDGED)
+    sizes = {
+        gate.gate: round(scores.tallies[key].attempted)
+        for gate in suite_gates
+        if (key := (gate.gate, gate.target)) in scores.suites
+    }
+    unjudged = sum(size for suite, size in sizes.items() if suite not in judged)
+    if scores.matrix.rule == "v3" and unjudged > sum(sizes.values()) / 2:
+        return Outcome(Verdict.REVIEW, MostlyUnjudged(unjudged, sum(sizes.values())))
+    return None

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from dgem_matrix.definition.model import Thresholds
-from dgem_matrix.gates.assessment import SHARES, detectable
+from dgem_matrix.gates.budget import SHARES
+from dgem_matrix.gates.loss import detectable
 from dgem_matrix.scoring.paired import Pair, evidence
 from dgem_matrix.scoring.pairing import pair_up
 from dgem_matrix.scoring.run import pinned_rows
@@ -23,7 +24,7 @@ def forecast(reference: Reference, runs: Mapping[str, int], thresholds: Threshol
             unmeasured.append(name)
             continue
         halves = pair.baseline.runs(slice(held // 2)), pair.baseline.runs(slice(held // 2, None))
-        one_run = np.nansum(evidence(Pair(*halves, pair.case, pair.case_ids)).loss ** 2) / sum(
+        one_run = np.nansum(evidence(Pair(*halves, pair.case, pair.case_ids)).loss.values ** 2) / sum(
             1 / len(h.pick) for h in halves
         )
         noise += float(one_run) * (1 / held + 1 / planned)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from dgem_matrix.gates import evidence, rule_v2, rule_v3, serving, tracks
-from dgem_matrix.gates.baseline import check_baseline
+from dgem_matrix.gates.baseline import check_baseline, with_missing_comparisons
 from dgem_matrix.gates.coverage import check_coverage
-from dgem_matrix.gates.model import ContractFaults, Gate, Judgement, Outcome, Partial, Reason, Verdict, worst
+from dgem_matrix.gates.model import Change, ContractFaults, Gate, Judgement, Outcome, Partial, Reason, Verdict, worst
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.manifest import TargetEntry
 
@@ -23,7 +23,7 @@ def judge(scores: RunScores) -> Judgement:
         else:
             gates += _own_gates(scores, suites, target)
         gates += _apart(suites, tracks.notes(scores, target.name))
-        gates += _apart(suites, _gates(target.name, {"version": evidence.check_version(target)}))
+        gates += _apart(suites, _gates(target.name, {"version": evidence.check_version(scores, target)}))
     gates += [
         replace(gate, verdict=Verdict.INFO)
         for gate in baseline_gates
@@ -61,14 +61,16 @@ def _candidate_gates(scores: RunScores, suites: list[str], target: TargetEntry, 
         for suite in suites
     }
     gates = _gates(target.name, outcomes)
+    assessed = {gate.gate: gate.finding.assessment for gate in gates if isinstance(gate.finding, Change)}
+    baseline = header.baseline
     whole_run = {
         rule_v3.TIER_GATE: tier,
-        "coverage": check_coverage(scores, target.name),
-        "baseline": check_baseline(scores, header.baseline, of_baseline, target.name) if header.baseline else None,
+        "coverage": check_coverage(scores, target.name, assessed),
+        "baseline": check_baseline(scores, baseline, of_baseline, target.name, assessed) if baseline else None,
         "evidence": evidence.check_judged(scores, gates),
         "partial": Outcome(Verdict.INFO, Partial(header.left_out)) if header.left_out else None,
     }
-    return gates + _apart(suites, _gates(target.name, whole_run))
+    return with_missing_comparisons(scores, gates + _apart(suites, _gates(target.name, whole_run)))
 
 
 def own_faults(scores: RunScores, name: str) -> list[Gate]:
@@ -79,7 +81,7 @@ def own_faults(scores: RunScores, name: str) -> list[Gate]:
         suite: evidence.check_steps(scores, suite, target) or _check_serving(scores, suite, target.name, None)
         for suite in suites
     }
-    return _gates(target.name, outcomes) + _gates(target.name, {"version": evidence.check_version(target)})
+    return _gates(target.name, outcomes) + _gates(target.name, {"version": evidence.check_version(scores, target)})
 
 
 def _own_gates(scores: RunScores, suites: list[str], target: TargetEntry) -> list[Gate]:

@@ -10,6 +10,7 @@ from dgem_matrix.scoring.agreement import Comparison
 from dgem_matrix.scoring.habits import Habit
 from dgem_matrix.scoring.metrics import Subset
 from dgem_matrix.scoring.receipts import Health, Kit, Probe, Probes
+from dgem_matrix.scoring.tally import Misses
 from dgem_matrix.store.manifest import Step
 
 
@@ -30,6 +31,7 @@ class Reason(Enum):
     """Findings that have no figures."""
 
     BASELINE_UNANSWERED = auto()
+    BASELINE_NEVER_RIGHT = auto()
     NOTHING_SHARED = auto()
     NO_ACCURACY_JUDGED = auto()
     NOTHING_APPLICABLE = auto()
@@ -53,7 +55,7 @@ class MissingSteps:
 class NoAnswers:
     steps: list[Step]
     other_steps_answered: bool
-    refusals: dict[str, int]
+    misses: Misses
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class Change:
 
     partner: str
     assessment: Assessment
+    misses: Misses
+    partner_misses: Misses
     accuracy: tuple[float, float] | None = None  # the candidate's and the partner's; None for the tier
     collapsed: dict[str, Subset] = field(default_factory=dict)  # subsets that fell through the floor
 
@@ -112,7 +116,7 @@ class FewerAnswers:
     suite: str
     answered: float  # means over runs
     other_answered: float
-    refusals: dict[str, int]
+    misses: Misses
 
 
 @dataclass(frozen=True)
@@ -120,13 +124,13 @@ class BelowReferenceCoverage:
     suite: str
     coverage: float
     reference: float
-    refusals: dict[str, int]
+    misses: Misses
 
 
 @dataclass(frozen=True)
 class Unanswered:
     suite: str
-    refusals: dict[str, int]
+    misses: Misses
 
 
 CoverageLoss = FewerAnswers | BelowReferenceCoverage | Unanswered
@@ -155,6 +159,12 @@ class VersionChanged:
 class BrokenBaseline:
     name: str
     faults: list["Gate"]
+
+
+@dataclass(frozen=True)
+class MostlyUnjudged:
+    unjudged: int
+    scored: int
 
 
 @dataclass(frozen=True)
@@ -197,6 +207,7 @@ Finding = (
     | LatencyFaults
     | VersionChanged
     | BrokenBaseline
+    | MostlyUnjudged
     | Partial
     | OrderShift
     | Headline
@@ -219,6 +230,7 @@ class Gate:
     target: str
     verdict: Verdict
     finding: Finding
+    not_compared: bool = False  # it stands for a comparison that was asked for and could not be made
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,24 @@
 """Rule v3's gates: one for each accuracy suite that has a baseline or a pinned reference, and one for all together."""
 
+from collections.abc import Iterable
+
 from dgem_matrix.gates.assessment import Assessment, assess
 from dgem_matrix.gates.model import Change, Outcome, Reason, Verdict
 from dgem_matrix.scoring.metrics import Subset, subsets_of
 from dgem_matrix.scoring.paired import Pair
 from dgem_matrix.scoring.pairing import pair_up
 from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.scoring.tally import Misses
 
 TIER_GATE = "accuracy"
 
 
-def verdict_of(assessment: Assessment) -> Verdict:
-    if assessment.blocks:
+def verdict_of(found: Assessment) -> Verdict:
+    if found.blocks or found.missed.blocks or found.failing == "blocks":
         return Verdict.FAIL
-    return Verdict.REVIEW if assessment.worse or assessment.signs or assessment.subsets else Verdict.PASS
+    changed = found.loss.worse or found.answers_less or found.signs or found.subsets
+    too_little_evidence = found.loss.unresolved or found.uncompared or found.blind
+    return Verdict.REVIEW if changed or too_little_evidence else Verdict.PASS
 
 
 def _collapsed(scores: RunScores, suite: str, target: str) -> dict[str, Subset]:
@@ -35,6 +40,16 @@ def _accuracy(pair: Pair) -> tuple[float, float]:
     return float(ours.right[ours.answered].mean()), float(theirs.right[theirs.answered].mean())
 
 
+def _unfit(pair: Pair) -> Reason | None:
+    """Why no loss could show in this pair."""
+    theirs, ours = (side.runs(slice(1 if pair.quick else None)) for side in (pair.baseline, pair.candidate))
+    if not theirs.answered.any():
+        return Reason.BASELINE_UNANSWERED
+    if not (theirs.answered.any(axis=0) & ours.answered.any(axis=0)).any():
+        return Reason.NOTHING_SHARED
+    return None if theirs.right.any() else Reason.BASELINE_NEVER_RIGHT
+
+
 def check_accuracy(scores: RunScores, suites: list[str], target: str) -> tuple[Outcome | None, dict[str, Outcome]]:
     """The tier's outcome, and one for each of `suites` that there is something to pair with."""
     partner, outcomes, pairs = scores.partner or "", {}, {}
@@ -42,18 +57,19 @@ def check_accuracy(scores: RunScores, suites: list[str], target: str) -> tuple[O
         if (name, partner) in scores.repeats and (name, target) in scores.repeats:
             rows = scores.repeats[name, partner], scores.repeats[name, target]
             pair = pair_up(*rows, scores.matrix.suites[name].subsets or "subset", scores.manifest.matrix.quick)
-            measured = slice(1 if pair.quick else None)
-            theirs, ours = (side.answered[measured].any(axis=0) for side in (pair.baseline, pair.candidate))
-            if (theirs & ours).any():
-                pairs[name] = pair
+            if reason := _unfit(pair):
+                outcomes[name] = Outcome(Verdict.REVIEW, reason)
             else:
-                outcomes[name] = Outcome(
-                    Verdict.REVIEW, Reason.NOTHING_SHARED if theirs.any() else Reason.BASELINE_UNANSWERED
-                )
+                pairs[name] = pair
     if not pairs:
         return None, outcomes
+
+    def misses(side: str, names: Iterable[str]) -> Misses:
+        return Misses.total(scores.tallies[name, side].misses for name in names)
+
     tier, by_suite = assess(pairs, scores.matrix.thresholds)
-    for name, assessment in by_suite.items():
-        change = Change(partner, assessment, _accuracy(pairs[name]), _collapsed(scores, name, target))
-        outcomes[name] = Outcome(Verdict.FAIL if change.collapsed else verdict_of(assessment), change)
-    return Outcome(verdict_of(tier), Change(partner, tier)), outcomes
+    for name, found in by_suite.items():
+        own, theirs = misses(target, [name]), misses(partner, [name])
+        change = Change(partner, found, own, theirs, _accuracy(pairs[name]), _collapsed(scores, name, target))
+        outcomes[name] = Outcome(Verdict.FAIL if change.collapsed else verdict_of(found), change)
+    return Outcome(verdict_of(tier), Change(partner, tier, misses(target, pairs), misses(partner, pairs))), outcomes

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from dgem_matrix.definition.model import Matrix
-from dgem_matrix.gates.assessment import SHARES
+from dgem_matrix.gates.budget import SHARES
 from dgem_matrix.gates.model import ContractFaults, LatencyFaults, Outcome, Verdict
 from dgem_matrix.scoring.receipts import Contract, ContractCase, Health, Latency
 from dgem_matrix.scoring.timing import busier_p, slower_p

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dgem_matrix.gates.assessment import SHARES
+from dgem_matrix.gates.budget import SHARES
 from dgem_matrix.gates.model import ConfidenceCap, Gate, Headline, OrderShift, Outcome, Reason, Verdict
 from dgem_matrix.scoring.exact import sign_flip_p
 from dgem_matrix.scoring.habits import HABITS

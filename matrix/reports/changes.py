@@ -1,8 +1,13 @@
 """Rule v3's findings in plain words, and as data."""
 
-from dgem_matrix.gates.assessment import Assessment, Loss, Sign
+import math
+from collections.abc import Iterator
+
+from dgem_matrix.gates.assessment import Assessment, Sign
+from dgem_matrix.gates.loss import Loss
 from dgem_matrix.gates.model import Change
 from dgem_matrix.jsonio import Json
+from dgem_matrix.scoring.tally import Misses
 
 _SUBSETS_NAMED = 3
 
@@ -11,15 +16,27 @@ def points(share: float, signed: bool = False) -> str:
     return f"{round(100 * share, 1) + 0.0:{'+' * signed}.1f}"
 
 
-def interval(loss: Loss) -> tuple[float, float] | None:
+def interval(loss: Loss) -> tuple[float, float]:
     """Of the change, which is the loss with its sign turned."""
-    return None if loss.margin is None else (max(-loss.size - loss.margin, -1), min(-loss.size + loss.margin, 1))
+    return max(-loss.size - loss.margin, -1), min(-loss.size + loss.margin, 1)
+
+
+def level(loss: Loss) -> float:
+    return 1 - 2 * loss.alpha
 
 
 def change_text(loss: Loss) -> str:
-    ends = interval(loss)
-    span = f" (95% interval {points(ends[0], True)} to {points(ends[1], True)})" if ends else ""
-    return f"{points(-loss.size, True)} points{span}"
+    low, high = (points(end, True) for end in interval(loss))
+    decimals = max(-math.floor(math.log10(200 * loss.alpha)), 0)
+    return f"{points(-loss.size, True)} points ({level(loss):.{decimals}%} interval {low} to {high})"
+
+
+def misses_text(misses: Misses) -> str:
+    """Each cause with its count, and with what the server said most often."""
+    return ", ".join(
+        f"{cause} {count}" + (f' "{misses.words[cause]}"' if cause in misses.words else "")
+        for cause, count in misses.counts.items()
+    )
 
 
 def _sign(sign: Sign, size: float, partner: str) -> str:
@@ -38,24 +55,37 @@ def _where(assessment: Assessment) -> str:
     return named and f"the loss is largest in {named}{more}"
 
 
+def _gaps(change: Change) -> Iterator[str]:
+    """What the comparison lacks."""
+    found, partner = change.assessment, change.partner
+    if found.answers_less:
+        more = f"{points(found.missed.size)}% more of the cases unanswered than {partner}"
+        yield f"it left {more}: {misses_text(change.misses)}"
+    elif found.uncompared:
+        sides = {"its own": change.misses, f"{partner}'s": change.partner_misses}
+        causes = "; ".join(f"{side}: {misses_text(misses)}" for side, misses in sides.items() if misses.counts)
+        yield f"{points(found.uncompared)}% of the cases could not be compared ({causes})"
+    if found.loss.unresolved:
+        yield f"there are too few cases to rule out a loss of {points(found.loss.could_be)} points"
+    if found.blind:
+        yield f"{partner} got so few cases right that losing them all would not show"
+
+
 def sentence(change: Change) -> str:
     found, partner = change.assessment, change.partner
     loss = found.loss
     measured = f"{change_text(loss)} on {loss.cases:,} case(s)"
     collapsed = ", ".join(f"{name} {one.correct}/{one.attempted}" for name, one in change.collapsed.items())
-    also = [collapsed and f"it fell through the floor in {collapsed}", _where(found)]
+    also = [*_gaps(change), collapsed and f"it fell through the floor in {collapsed}", _where(found)]
     also = [*filter(None, also), *(_sign(sign, size, partner) for sign, size in found.signs.items())]
-    if found.worse:
-        opening = f"Worse than {partner} beyond chance{'' if found.blocks else ', but not by enough to block'}"
-        return "; ".join([f"{opening}: {measured}, p={loss.p:.2g}", *also]) + "."
+    if loss.worse:
+        strength = "" if found.blocks else ", but not by enough to block"
+        return "; ".join([f"Worse than {partner} beyond chance{strength}: {measured}, p={loss.p:.2g}", *also]) + "."
+    if found.answers_less:
+        return "; ".join([f"I{also[0][1:]}", f"where both answered, the change is {measured}", *also[1:]]) + "."
     if also:
         return f"Against {partner} the change is {measured}, but {' and '.join(also)}."
-    ends = interval(loss)
-    opening = (
-        f"Better than {partner}"
-        if ends and ends[0] > 0 and loss.p > 0.999
-        else f"No loss against {partner} beyond chance"
-    )
+    opening = f"Better than {partner}" if interval(loss)[0] > 0 else f"No loss against {partner} beyond chance"
     if found.detectable is None:
         return f"{opening}: {measured}; too few cases to prove any drop alone."
     return f"{opening}: {measured}; a drop of {points(found.detectable)} points would have been caught."
@@ -66,6 +96,7 @@ def _loss_block(loss: Loss) -> Json:
         "cases": loss.cases,
         "change": -loss.size + 0.0,
         "interval": interval(loss),
+        "interval_level": level(loss),
         "p": loss.p,
         "alpha": loss.alpha,
     }
@@ -78,6 +109,7 @@ def block(change: Change) -> Json:
         "against": change.partner,
         "change_in_accuracy": -found.plain_loss + 0.0,
         "detectable_drop": found.detectable,
+        "change_in_answered": -found.missed.size + 0.0,
         "signs": found.signs,
         "subsets": {name: _loss_block(loss) for name, loss in found.subsets.items()},
     }

@@ -1,5 +1,6 @@
 """What a CI system reads: junit.xml, and a short summary for a pull request."""
 
+from collections import Counter
 from xml.etree import ElementTree
 
 from dgem_matrix.events import printable
@@ -13,20 +14,25 @@ _LONGEST_DETAIL = 400
 _ELEMENTS = {"FAIL": "failure", "REVIEW": "skipped"}  # JUnit has nothing between, and REVIEW exits 0
 
 
+def _element(gate: Json) -> str | None:
+    return "error" if gate.get("not_compared") else _ELEMENTS.get(gate["verdict"])
+
+
 def junit(summary: Json) -> bytes:
     """A test suite for each candidate and a test for each of its gates."""
     root = ElementTree.Element("testsuites", name=printable(f"dgem-matrix {summary['run_id']}"))
     for target in summary["overall"]:
         gates = [gate for gate in summary["gates"] if gate["target"] == target]
-        failures, skipped = (str(sum(gate["verdict"] == verdict for gate in gates)) for verdict in _ELEMENTS)
+        counts = Counter(map(_element, gates))
         name = printable(f"{summary['tier']}.{target}")
+        failures, errors, skipped = (str(counts[element]) for element in ("failure", "error", "skipped"))
         suite = ElementTree.SubElement(
-            root, "testsuite", name=name, tests=str(len(gates)), failures=failures, skipped=skipped
+            root, "testsuite", name=name, tests=str(len(gates)), failures=failures, errors=errors, skipped=skipped
         )
         for gate in gates:
             test = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(gate["gate"]))
             message = printable(f"{gate['verdict']}: {gate['detail']}")
-            if element := _ELEMENTS.get(gate["verdict"]):
+            if element := _element(gate):
                 ElementTree.SubElement(test, element, message=message)
             ElementTree.SubElement(test, "system-out").text = message
     ElementTree.indent(root)

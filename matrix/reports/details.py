@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any, assert_never
 
 from dgem_matrix.gates import model
 from dgem_matrix.gates.model import Gate, Reason
-from dgem_matrix.reports.changes import sentence
+from dgem_matrix.reports.changes import misses_text, sentence
 from dgem_matrix.reports.markdown import number
 from dgem_matrix.scoring import habits
 from dgem_matrix.scoring.receipts import Health, Kit, Probe, Probes
@@ -16,6 +16,7 @@ from dgem_matrix.store.manifest import Step
 NO_SUBSET = "(no subset)"
 _REASONS = {
     Reason.BASELINE_UNANSWERED: "baseline has no answered items",
+    Reason.BASELINE_NEVER_RIGHT: "not compared: the baseline got no case right, so no loss could show",
     Reason.NOTHING_SHARED: "no item was answered by both the candidate and the baseline",
     Reason.NO_ACCURACY_JUDGED: "no accuracy suite was judged against a baseline, a reference or a floor",
     Reason.NOTHING_APPLICABLE: "no suite of this run applies to the target",
@@ -41,7 +42,7 @@ def detail(gate: Gate) -> str:
             return _missing(finding)
         case model.NoAnswers():
             where = f" in {_steps(finding.steps)}" if finding.other_steps_answered else ""
-            why = f": {counts(finding.refusals)}" if finding.refusals else ""
+            why = f": {misses_text(finding.misses)}" if finding.misses.counts else ""
             return f"no answered items{where} (all refused, n/a or errors){why}"
         case Health():
             return _health(finding)
@@ -69,6 +70,11 @@ def detail(gate: Gate) -> str:
         case model.BrokenBaseline():
             faults = "; ".join(f"{fault.gate} ({detail(fault)})" for fault in finding.faults)
             return f"baseline {finding.name} is broken: {faults}"
+        case model.MostlyUnjudged():
+            return (
+                f"{finding.unjudged:,} of {finding.scored:,} scored answers had no baseline, reference or floor "
+                "to be judged by"
+            )
         case model.Partial():
             return f"partial run; left out: {', '.join(finding.left_out)}"
         case model.OrderShift(against_baseline=True):
@@ -101,20 +107,27 @@ def detail(gate: Gate) -> str:
             assert_never(finding)
 
 
+def _reason(gates: list[Gate], verdict: model.Verdict) -> str:
+    if missing := [gate for gate in gates if gate.not_compared and verdict != model.Verdict.FAIL]:
+        missing.sort(key=lambda gate: not isinstance(gate.finding, model.BrokenBaseline))
+        return f"Not compared: {detail(missing[0]).removeprefix('not compared: ')}."
+    gates = [gate for gate in gates if gate.verdict == verdict]
+    changes = [gate.finding for gate in gates if isinstance(gate.finding, model.Change)]
+    if tier := next((change for change in changes if change.accuracy is None), None):
+        subsets = {name: loss for change in changes for name, loss in change.assessment.subsets.items()}
+        return sentence(replace(tier, assessment=replace(tier.assessment, subsets=subsets)))
+    if verdict == model.Verdict.PASS:
+        return f"All {len(gates)} gates passed."
+    more = f" ({len(gates) - 1} more gate(s) say {verdict})" if gates[1:] else ""
+    return f"{gates[0].gate}: {detail(gates[0]).removesuffix('.')}{more}."
+
+
 def reasons(judgement: model.Judgement) -> dict[str, str]:
     """For each candidate, one sentence: from the first of its worst gates, the tier's own before any other."""
-    found = {}
-    for target, verdict in judgement.overall.items():
-        gates = [gate for gate in judgement.gates if gate.target == target and gate.verdict == verdict]
-        tier = [gate for gate in gates if isinstance(gate.finding, model.Change) and gate.finding.accuracy is None]
-        if tier:
-            found[target] = detail(tier[0])
-        elif verdict == model.Verdict.PASS:
-            found[target] = f"All {len(gates)} gates passed."
-        else:
-            more = f" ({len(gates) - 1} more gate(s) say {verdict})" if gates[1:] else ""
-            found[target] = f"{gates[0].gate}: {detail(gates[0]).removesuffix('.')}{more}."
-    return found
+    return {
+        target: _reason([gate for gate in judgement.gates if gate.target == target], verdict)
+        for target, verdict in judgement.overall.items()
+    }
 
 
 def _percent(share: float | None) -> str:
@@ -196,7 +209,7 @@ def _loss(loss: model.CoverageLoss) -> str:
         text += f" {round(loss.answered, 1):.10g} vs {round(loss.other_answered, 1):.10g} answered"
     elif isinstance(loss, model.BelowReferenceCoverage):
         text += f" coverage {loss.coverage:.4f} < reference {loss.reference:.4f}"
-    return f"{text} ({counts(loss.refusals)})" if loss.refusals else text
+    return f"{text} ({misses_text(loss.misses)})" if loss.misses.counts else text
 
 
 def _latency(faults: model.LatencyFaults) -> str:

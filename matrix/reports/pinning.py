@@ -10,6 +10,7 @@ from dgem_matrix.gates.coverage import tolerated_errors
 from dgem_matrix.gates.judge import judge, own_faults
 from dgem_matrix.gates.model import AgainstReference, SubsetFloor, Verdict
 from dgem_matrix.jsonio import Json
+from dgem_matrix.reports.changes import misses_text
 from dgem_matrix.reports.details import detail
 from dgem_matrix.scoring.pairing import with_odds
 from dgem_matrix.scoring.run import RunScores, score_run
@@ -17,7 +18,20 @@ from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.manifest import Header, now
 from dgem_matrix.store.reference import PinnedSuite, Reference
 
-_KEPT = ("id", "case", "qid", "subset", "K", "input_chars", "expected", "actual", "accurate", "confidence", "refusal")
+_KEPT = (
+    "id",
+    "case",
+    "qid",
+    "request",
+    "subset",
+    "K",
+    "input_chars",
+    "expected",
+    "actual",
+    "accurate",
+    "confidence",
+    "refusal",
+)
 
 
 def _target(header: Header, wanted: str | None) -> str:
@@ -45,7 +59,9 @@ def _objections(scores: RunScores, target: str, ignore_published: bool) -> Itera
             yield f"{gate.gate} failed: {detail(gate)}{hint}"
     for (suite, name), tally in scores.tallies.items():
         if name == target and (tally.mostly_unanswered or tally.errors > tolerated_errors(scores, tally)):
-            yield f"too much of {suite} went unanswered"
+            yield f"too much of {suite} went unanswered: {misses_text(tally.misses)}"
+    if not any(rows["accurate"].any() for (_, name), rows in scores.repeats.items() if name == target):
+        yield "it has no right answer that a later run could lose"
 
 
 def _row(row: Json) -> Json:

@@ -52,6 +52,8 @@ def _header(scores: RunScores) -> str:
         else "single target, with no baseline",
         "Through the dgem binary": ", ".join(name for name, client in header.clients.items() if client == "binary"),
         "Through our own client": ", ".join(name for name, client in header.clients.items() if client == "own"),
+        **{f"{one.name} answered as": ", ".join(one.served_models) for one in header.targets},
+        **{f"{one.name} was asked without": ", ".join(one.asked_without) for one in header.targets},
         "Notes": manifest.notes,
     }
     warnings = {

@@ -1,6 +1,8 @@
 """summary.json, as data/schemas/summary.json describes it."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from functools import partial
 
 from dgem_matrix.gates.model import Change, Judgement
 from dgem_matrix.jsonio import Json
@@ -9,12 +11,23 @@ from dgem_matrix.reports.details import detail, reasons
 from dgem_matrix.scoring.competitors import head_to_head
 from dgem_matrix.scoring.habits import coupling
 from dgem_matrix.scoring.metrics import RunMetrics, SuiteScores
-from dgem_matrix.scoring.receipts import Latency
-from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.scoring.receipts import LatencyCell
+from dgem_matrix.scoring.run import Key, RunScores
 from dgem_matrix.store.manifest import Manifest
 
 SCHEMA = "dgem.matrix.summary/v2"
-_TARGET_KEYS = {"name", "kind", "role", "profile", "protocol", "options", "health", "health_at_end"}
+_TARGET_KEYS = {
+    "name",
+    "kind",
+    "role",
+    "profile",
+    "protocol",
+    "options",
+    "health",
+    "health_at_end",
+    "served_models",
+    "asked_without",
+}
 _NEVER_NULL_IN_A_RUN = {"brier", "nll", "mean_conf", "wall_p50", "soft_acc", "soft_brier", "abs_err_ev"}
 
 
@@ -51,25 +64,26 @@ def build_summary(scores: RunScores, judgement: Judgement) -> Json:
         "finished": header.finished,
         "targets": [target.model_dump(include=_TARGET_KEYS, exclude_none=True) for target in header.targets],
         "overall": judgement.overall,
+        "not_compared": list(dict.fromkeys(gate.target for gate in judgement.gates if gate.not_compared)),
         "noise_floor": scores.noise_floor,
         "gates": [
             {"gate": gate.gate, "target": gate.target, "verdict": gate.verdict, "detail": detail(gate)}
+            | ({"not_compared": True} if gate.not_compared else {})
             for gate in judgement.gates
         ],
         "suites": suites,
-        "order": {
-            target: {block: asdict(effect) for block, effect in effects.items()}
-            for (_, target), effects in scores.order.items()
-        },
-        "latency": {target: _latency_block(latency) for (_, target), latency in sorted(scores.latency.items())},
+        "order": _by_target(
+            {
+                key: {block: asdict(one) for block, one in scores.order[key].items()}
+                for key in _in_matrix_order(scores, scores.order)
+            }
+        ),
+        "latency": _latency(scores),
         "summary_only": {
             suite: {target: figures for (name, target), figures in scores.headlines.items() if name == suite}
             for suite, _ in scores.headlines
         },
-        "di_probes": {
-            target: [probe.model_dump(exclude_unset=True) for probe in probes.cases]
-            for (_, target), probes in scores.probes.items()
-        },
+        "di_probes": _probes(scores),
         "competitors": _competitors(scores),
         "clients": header.clients,
         "rule": scores.matrix.rule,
@@ -131,8 +145,34 @@ def _suite_block(suite: SuiteScores, with_subsets: bool) -> Json:
     } | ({"subsets": subsets} if with_subsets else {})
 
 
-def _latency_block(latency: Latency) -> Json:
+def _by_target(by_suite: Mapping[Key, Json]) -> dict[str, Json]:
+    """The schema has one block a target, so the entries of a second suite are named `suite: entry`."""
+    merged: dict[str, Json] = {}
+    for (suite, target), entries in by_suite.items():
+        prefix = f"{suite}: " if target in merged else ""
+        merged.setdefault(target, {}).update({prefix + name: entry for name, entry in entries.items()})
+    return merged
+
+
+def _in_matrix_order(scores: RunScores, keys: Iterable[Key]) -> list[Key]:
+    return sorted(keys, key=lambda key: (list(scores.matrix.suites).index(key[0]), key[1]))
+
+
+def _latency(scores: RunScores) -> Json:
+    def part(name: str) -> dict[str, Json]:
+        cells = {key: getattr(scores.latency[key], name) for key in _in_matrix_order(scores, scores.latency)}
+        dump = partial(LatencyCell.model_dump, exclude_unset=True, exclude={"samples_ms"})
+        return _by_target({key: {mode: dump(cell) for mode, cell in found.items()} for key, found in cells.items()})
+
+    modes, sweep = part("modes"), part("sweep")
+    return {target: {"modes": modes[target], "sweep": sweep[target]} for target in modes}
+
+
+def _probes(scores: RunScores) -> Json:
+    named = {
+        key: {one.name: one for one in scores.probes[key].cases} for key in _in_matrix_order(scores, scores.probes)
+    }
     return {
-        part: {name: cell.model_dump(exclude_unset=True, exclude={"samples_ms"}) for name, cell in cells.items()}
-        for part, cells in (("modes", latency.modes), ("sweep", latency.sweep))
+        target: [probe.model_dump(exclude_unset=True) | {"name": name} for name, probe in probes.items()]
+        for target, probes in _by_target(named).items()
     }

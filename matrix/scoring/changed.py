@@ -74,8 +74,8 @@ def _kinds(pair: Pair) -> dict[Kind, Flags]:
 
 
 def _compared(theirs: pl.DataFrame, ours: pl.DataFrame, quick: bool) -> Iterator[tuple[str, Kind, float]]:
-    pair = pair_up(theirs, ours, "", quick)
-    loss, seen = np.nan_to_num(evidence(pair).loss), set[int]()
+    pair = pair_up(theirs, ours, "", quick, by_request=False)
+    loss, seen = np.nan_to_num(evidence(pair).loss.values, nan=1.0), set[int]()
     for kind, flags in _kinds(pair).items():
         for case in set(pair.case[flags].tolist()) - seen:
             seen.add(case)

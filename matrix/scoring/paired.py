@@ -1,8 +1,10 @@
 """Two targets' answers to one suite, side by side, reduced to one number a case for each question of rule v3."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations, product
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import expit
@@ -14,6 +16,10 @@ from dgem_matrix.scoring.statistics import Flags, Floats
 # bounds. A wider span would average out more noise, but understate a loss; this one understates it by about 3%.
 SPAN_PER_ERROR = 0.4
 ERROR_RATES = (0.03, 0.25)
+# If the answers that both sides get wrong move by more than this share of the span, probabilities have changed their
+# meaning. A loss of 1 point moves them by about a fifth.
+MOST_SHIFT_OF_WRONG = 0.5
+REFUSED, FAILED = 0, -1  # in place of a pick: no answer for another cause, or through an error
 _TINY = 1e-300
 _ROUNDED_TO_ZERO = 600  # log odds that only _TINY gives
 
@@ -22,7 +28,7 @@ _ROUNDED_TO_ZERO = 600  # log odds that only _TINY gives
 class Side:
     """Arrays of runs by questions."""
 
-    pick: Codes  # the label that was chosen; 0 where the question was not answered
+    pick: Codes  # the label that was chosen, counted from 1; or REFUSED or FAILED
     right: Flags
     decisiveness: Floats  # the log odds between the right label and its best rival, unsigned; NaN without probabilities
     confidence: Floats  # NaN without probabilities
@@ -49,19 +55,43 @@ class Pair:
     case_ids: list[str]
     subsets: dict[str, Codes] = field(default_factory=dict)  # the cases of each
     quick: bool = False  # later runs hold only the cases whose first answers differed
+    requests: list[str] | None = None  # a fingerprint of what each case asks
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Between the sides' means over their runs. A positive one speaks against the candidate; NaN is no evidence."""
+
+    values: Floats
+    variances: Floats  # if the runs had been dealt to the sides at random; NaN where both have equally many
+
+    def take(self, chosen: Codes) -> "Differences":
+        return Differences(self.values[chosen], self.variances[chosen])
 
 
 @dataclass(frozen=True)
 class Evidence:
     """By case. A positive number speaks against the candidate; NaN is no evidence."""
 
-    loss: Floats  # of credit for the right answer
-    plain_loss: Floats  # of right answers
+    loss: Differences  # of credit for the right answer, where both sides answered
+    plain_loss: Differences  # of right answers, likewise
+    missed: Differences  # of answers of any kind
+    at_stake: Floats  # the baseline's share of right answers
+    held: Flags  # both sides got some of it right
     drift: Floats  # agreement within targets, less agreement across them
     instability: Floats  # the baseline's agreement with itself, less the candidate's
     confidence: Floats  # the candidate's, less the baseline's
     broken: Flags  # right in every run of the baseline and wrong in every run of the candidate
     broken_chance: Floats  # of that, if the runs had been dealt to the targets at random
+    fixed: Flags  # the reverse of broken
+    steady: Flags  # both sides repeated it, and neither was right only sometimes
+    runs: Floats  # the candidate's
+    errors: Floats  # the number of those in which it failed
+    baseline_runs: Floats
+    baseline_errors: Floats
+
+
+Part = TypeVar("Part", Evidence, Differences)
 
 
 def mean_over_runs(values: Floats | Flags, known: Flags) -> Floats:
@@ -77,38 +107,65 @@ def by_case(values: Floats, case: Codes) -> Floats:
     return means
 
 
+def _differences(theirs: Floats | Flags, ours: Floats | Flags, their_runs: Flags, our_runs: Flags) -> Differences:
+    before, now = mean_over_runs(theirs, their_runs), mean_over_runs(ours, our_runs)
+    values, known = np.vstack([theirs, ours], dtype=float), np.vstack([their_runs, our_runs])
+    spread = mean_over_runs((values - mean_over_runs(values, known)) ** 2, known)
+    first, second = their_runs.sum(axis=0), our_runs.sum(axis=0)
+    variances = spread * (first + second) ** 2 / np.maximum(first * second * (first + second - 1), 1)
+    return Differences(before - now, np.where(first == second, np.nan, variances))
+
+
+def _by_case(differences: Differences, case: Codes) -> Differences:
+    known = ~np.isnan(differences.values)
+    variances = by_case(np.where(known, differences.variances, np.nan), case) / np.maximum(np.bincount(case, known), 1)
+    return Differences(by_case(differences.values, case), variances)
+
+
 def _ranked(side: Side, among: Flags) -> Floats:
     return np.sort(side.decisiveness[side.answered & among & ~np.isnan(side.decisiveness)])
 
 
-def credit(side: Side, ranked: Floats, span: float, tied: float) -> Floats:
-    """For each answer, the probability of the right label on a scale that no change of temperature can move.
+def _ranks(side: Side, ranked: Floats, tied: float) -> Floats:
+    """How clear each answer is among this side's own, from 0 to 1, so that calibration plays no part.
 
-    A narrow win or loss earns about a half, and a clear one 1 or 0. How narrow is read from the answer's rank among
-    this side's own, so calibration plays no part. Rounding makes the clearest answers tie; that share, `tied`, ties
-    on both sides, or the side with more rounding would gain.
+    Rounding makes the clearest answers tie; that share, `tied`, ties on both sides, or the side with more rounding
+    would gain.
     """
     rank = np.searchsorted(ranked, side.decisiveness, side="right") / len(ranked)  # NaN ranks last
-    rank[rank > 1 - tied + 1e-12] = 1
-    credits: Floats = expit(np.where(side.right, rank, -rank) / span)
-    return credits
+    return np.where(rank > 1 - tied + 1e-12, 1, rank)
 
 
-def _losses(baseline: Side, candidate: Side) -> tuple[Floats, Floats]:
-    """A question that only the candidate never answered is lost."""
+def _credits(baseline: Side, candidate: Side) -> tuple[Floats, Floats] | None:
+    """For each answer, the probability of the right label on a scale that no change of temperature can move.
+
+    A narrow win or loss earns about a half, and a clear one 1 or 0. None if a side has no probabilities, or is so
+    much more or less sure of its wrong answers that credit would measure that, and not accuracy.
+    """
+    sides = baseline, candidate
     shared = np.asarray(baseline.answered.any(axis=0) & candidate.answered.any(axis=0))
+    ranked = [_ranked(side, shared) for side in sides]
+    if not all(map(len, ranked)):
+        return None
+    right = np.concatenate([side.right[side.answered & shared] for side in sides])
+    span = SPAN_PER_ERROR * float(np.clip(1 - right.mean(), *ERROR_RATES))
+    tied = max(float((one > _ROUNDED_TO_ZERO).mean()) for one in ranked)
+    theirs, ours = (_ranks(side, one, tied) for side, one in zip(sides, ranked, strict=True))
 
-    def loss(theirs: Floats | Flags, ours: Floats | Flags) -> Floats:
-        return mean_over_runs(theirs, baseline.answered) - np.nan_to_num(mean_over_runs(ours, candidate.answered))
+    always_wrong = shared & ~baseline.right.any(axis=0) & ~candidate.right.any(axis=0)
+    shifts = (mean_over_runs(ours, candidate.answered) - mean_over_runs(theirs, baseline.answered))[always_wrong]
+    noise = shifts.std(ddof=1) / math.sqrt(len(shifts)) if len(shifts) > 1 else math.inf
+    if abs(shifts.sum()) / max(len(shifts), 1) > MOST_SHIFT_OF_WRONG * span + 1.5 * noise:
+        return None
+    return expit(np.where(baseline.right, theirs, -theirs) / span), expit(np.where(candidate.right, ours, -ours) / span)
 
-    plain = loss(baseline.right, candidate.right)
-    theirs, ours = _ranked(baseline, shared), _ranked(candidate, shared)
-    if not (len(theirs) and len(ours)):
-        return plain, plain
-    right = np.concatenate([side.right[side.answered & shared] for side in (baseline, candidate)])
-    span = SPAN_PER_ERROR * float(np.clip(1 - right.sum() / max(len(right), 1), *ERROR_RATES))
-    tied = max(float((ranked > _ROUNDED_TO_ZERO).mean()) for ranked in (theirs, ours))
-    return loss(credit(baseline, theirs, span, tied), credit(candidate, ours, span, tied)), plain
+
+def _losses(baseline: Side, candidate: Side) -> tuple[Differences, Differences, Differences]:
+    """Of credit, of right answers, and of answers."""
+    answered = baseline.answered, candidate.answered
+    plain, credits = _differences(baseline.right, candidate.right, *answered), _credits(baseline, candidate)
+    missed = _differences(*answered, np.ones_like(baseline.answered), np.ones_like(candidate.answered))
+    return _differences(*credits, *answered) if credits else plain, plain, missed
 
 
 def _agreement(pairs: list[tuple[Codes, Codes]], width: int) -> Floats:
@@ -155,10 +212,48 @@ def _breakage(pair: Pair) -> tuple[Flags, Floats]:
     return np.bincount(pair.case, could & theirs.right.all(axis=0)) > 0, ways / float(deals)
 
 
+def _steady(pair: Pair) -> Flags:
+    varies = np.zeros(len(pair.case), bool)
+    for side in (pair.baseline, pair.candidate):
+        share = mean_over_runs(side.right, side.answered)
+        varies |= (share > 0) & (share < 1)
+    repeated = min(len(pair.baseline.pick), len(pair.candidate.pick)) > 1
+    steady: Flags = (np.bincount(pair.case, varies) == 0) & repeated
+    return steady
+
+
+def _failed_runs(side: Side, case: Codes) -> Floats:
+    return np.asarray(sum(np.bincount(case, picks == FAILED) > 0 for picks in side.pick), float)
+
+
 def evidence(pair: Pair) -> Evidence:
     measured = slice(1 if pair.quick else None)  # a quick run's repeats are a biased sample
-    baseline, candidate = pair.baseline.runs(measured), pair.candidate.runs(measured)
+    baseline, candidate, case = pair.baseline.runs(measured), pair.candidate.runs(measured), pair.case
+    loss, plain_loss, missed = (_by_case(one, case) for one in _losses(baseline, candidate))
     theirs, ours = (mean_over_runs(side.confidence, ~np.isnan(side.confidence)) for side in (baseline, candidate))
-    by_question = (*_losses(baseline, candidate), _drift(pair), _instability(pair), ours - theirs)
-    loss, plain, drift, instability, confidence = (by_case(values, pair.case) for values in by_question)
-    return Evidence(loss, plain, drift, instability, confidence, *_breakage(pair))
+    broken, broken_chance = _breakage(pair)
+    return Evidence(
+        loss=loss,
+        plain_loss=plain_loss,
+        missed=missed,
+        at_stake=by_case(mean_over_runs(baseline.right, baseline.answered), case),
+        held=np.bincount(case, baseline.right.any(axis=0) & candidate.right.any(axis=0)) > 0,
+        drift=by_case(_drift(pair), case),
+        instability=by_case(_instability(pair), case),
+        confidence=by_case(ours - theirs, case),
+        broken=broken,
+        broken_chance=broken_chance,
+        fixed=_breakage(replace(pair, baseline=pair.candidate, candidate=pair.baseline))[0],
+        steady=_steady(pair),
+        runs=np.full(len(pair.case_ids), len(candidate.pick), float),
+        errors=_failed_runs(candidate, case),
+        baseline_runs=np.full(len(pair.case_ids), len(baseline.pick), float),
+        baseline_errors=_failed_runs(baseline, case),
+    )
+
+
+def joined(parts: Sequence[Part]) -> Part:
+    """Several suites' evidence, end to end."""
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    fields: list[Any] = [joined(one) if isinstance(one[0], Differences) else np.concatenate(one) for one in columns]
+    return type(parts[0])(*fields)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from dgem_matrix.scoring.agreement import Codes
-from dgem_matrix.scoring.paired import Pair, Side
+from dgem_matrix.scoring.paired import FAILED, REFUSED, Pair, Side
 
 SMALLEST_SUBSET = 5  # cases; fewer could never be beyond chance
 _OPTION_BANDS = ((2, "2 options"), (5, "3 to 5 options"), (26, "6 to 26 options"))
@@ -28,57 +28,86 @@ def with_odds(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _side(rows: pl.DataFrame, runs: int, width: int) -> Side:
-    rows = rows.filter("answered")
     at = rows["run"].to_numpy() - 1, rows["place"].to_numpy()
 
     def grid(column: str, empty: float) -> np.ndarray:
         values = np.full((runs, width), empty)
-        values[at] = rows[column].to_numpy()
+        values[at] = rows[column].fill_null(empty).to_numpy()
         return values
 
-    return Side.of(grid("pick", 0), grid("accurate", False), grid("p_gold", np.nan), grid("p_rival", np.nan))
+    return Side.of(grid("pick", REFUSED), grid("accurate", False), grid("p_gold", np.nan), grid("p_rival", np.nan))
 
 
-def _subsets(cases: pl.DataFrame, noun: str) -> dict[str, Codes]:
+def _subsets(questions: pl.DataFrame, noun: str) -> dict[str, Codes]:
+    cases = questions.group_by("number").agg(pl.col("subset").first(), pl.col("K", "input_chars").max())
     band = pl.when(pl.col("K").is_null()).then(None)
     for most, name in _OPTION_BANDS:
         band = band.when(pl.col("K") <= most).then(pl.lit(name))  # type: ignore[assignment]
     length = pl.col("input_chars")
     short, long = (length.quantile(share, "lower").cast(pl.Int64) for share in (1 / 3, 2 / 3))
-    kinds = cases.with_row_index("case_number").select(
-        "case_number",
-        named=pl.lit(f"{noun} ") + pl.col("subset"),
-        options=band.otherwise(pl.lit("over 26 options")),
-        length=pl.when(length <= short)
+    by_length = (
+        pl.when(length <= short)
         .then(pl.format("inputs of up to {} characters", short))
         .when(length > long)
-        .then(pl.format("inputs of over {} characters", long)),
+        .then(pl.format("inputs of over {} characters", long))
+    )
+    label = pl.lit("label ") + pl.col("expected")
+    if questions.height > questions["case"].n_unique():
+        label += pl.lit(" of ") + pl.col("qid")
+    kinds = (
+        cases.select("number", name=pl.lit(f"{noun} ") + pl.col("subset")),
+        cases.select("number", name=band.otherwise(pl.lit("over 26 options"))),
+        cases.select("number", name=by_length),
+        questions.select("number", name=label).unique(),
     )
     return {
-        name: np.array(members)
-        for kind in ("named", "options", "length")
-        for name, members in kinds.drop_nulls(kind).group_by(kind).agg("case_number").sort(kind).iter_rows()
+        name: np.sort(members)
+        for kind in kinds
+        for name, members in kind.drop_nulls().group_by("name").agg("number").sort("name").iter_rows()
         if SMALLEST_SUBSET <= len(members) < cases.height
     }
 
 
-def pair_up(baseline: pl.DataFrame, candidate: pl.DataFrame, subset_noun: str, quick: bool) -> Pair:
-    """Questions are matched by id. Those that only one side has are unanswered on the other."""
-    kept = ("id", "subset", "K", "input_chars", "run", "answered", "accurate", "actual", "p_gold", "p_rival")
-    sides = (with_odds(rows).select(*kept, case=CASE, side=pl.lit(n)) for n, rows in enumerate((baseline, candidate)))
+def pair_up(
+    baseline: pl.DataFrame, candidate: pl.DataFrame, subset_noun: str, quick: bool, by_request: bool = True
+) -> Pair:
+    """Questions are matched by id. Those that only one side has are unanswered on the other.
+
+    Cases that send the same request are one, under the first of their ids, unless `by_request` is off.
+    """
+    kept = ("id", "qid", "request", "subset", "K", "input_chars", "run", "expected", "accurate", "p_gold", "p_rival")
+    sides = (
+        with_odds(rows).select(*kept, "answered", "refusal", "actual", case=CASE, side=pl.lit(number))
+        for number, rows in enumerate((baseline, candidate))
+    )
+    no_answer = pl.when(pl.col("refusal") == "error").then(FAILED).otherwise(REFUSED)
     rows = (
         pl.concat(sides)
         .filter(pl.col("id").is_not_null())
         .with_columns(
             place=pl.col("id").rank("dense") - 1,
-            pick=pl.col("actual").fill_null("").rank("dense"),
+            pick=pl.when("answered").then(pl.col("actual").fill_null("").rank("dense")).otherwise(no_answer),
             run=pl.col("run").rank("dense").over("side"),
+            request=pl.coalesce(pl.col("request").max().over("case"), "case") if by_request else pl.col("case"),
         )
     )
-    questions = rows.sort("answered", descending=True).unique("place", keep="first").sort("place")
-    cases = questions.group_by("case").agg(pl.col("subset").first(), pl.col("K", "input_chars").max()).sort("case")
+    questions = (
+        rows.sort("answered", descending=True)
+        .unique("place", keep="first")
+        .sort("place")
+        .with_columns(unit=pl.col("case").min().over("request"))
+        .with_columns(number=pl.col("unit").rank("dense").cast(pl.Int64) - 1)
+    )
+    units = questions.unique("number").sort("number")
     theirs, ours = (
         _side(side := rows.filter(side=number), max(side["run"].n_unique(), 1), questions.height) for number in (0, 1)
     )
-    case = questions["case"].rank("dense").to_numpy().astype(np.int64) - 1
-    return Pair(theirs, ours, case, cases["case"].to_list(), _subsets(cases, subset_noun), quick)
+    return Pair(
+        theirs,
+        ours,
+        questions["number"].to_numpy(),
+        units["unit"].to_list(),
+        _subsets(questions, subset_noun),
+        quick,
+        units["request"].to_list(),
+    )

@@ -16,10 +16,11 @@ from dgem_matrix.scoring.statistics import PROBABILITY_FLOOR
 _STORED = pl.Schema(
     dict.fromkeys(("id", "case", "qid", "subset", "type", "expected", "actual", "error", "shown_first"), pl.String())
     | dict.fromkeys(("output", "failed_checks"), pl.String())  # of a golden case
+    | dict.fromkeys(("request", "served_model"), pl.String())  # the first is a fingerprint
     | dict.fromkeys(("K", "input_chars"), pl.Int64())
     | {"accurate": pl.Boolean()}
     | dict.fromkeys(("confidence", "p_gold", "nll", "brier", "soft_acc", "soft_brier", "abs_err_ev"), pl.Float64())
-    | {"wall_ms": pl.Float64()}
+    | dict.fromkeys(("wall_ms", "sent_at"), pl.Float64())
 )
 ROW_SCHEMA = pl.Schema(
     dict(_STORED)

@@ -12,6 +12,7 @@ from dgem_matrix.scoring.metrics import SuiteScores, score_suite
 from dgem_matrix.scoring.order import OrderEffect, net_flips, order_effects
 from dgem_matrix.scoring.receipts import Contract, Health, Kit, Latency, Probes, read_headline
 from dgem_matrix.scoring.rows import Answers, read_answers
+from dgem_matrix.scoring.served import served_in_order
 from dgem_matrix.scoring.statistics import mean_of_known
 from dgem_matrix.scoring.tally import Tally, tally
 from dgem_matrix.store.directory import RunDirectory
@@ -36,6 +37,7 @@ class RunScores:
     headlines: dict[Key, dict[str, float | None]] = field(default_factory=dict)
     order: dict[Key, dict[str, OrderEffect]] = field(default_factory=dict)
     net_flips: dict[Key, pl.DataFrame] = field(default_factory=dict)
+    served: dict[str, list[str]] = field(default_factory=dict)  # by target: the model that each reply named
     empty: set[Step] = field(default_factory=set)  # steps whose receipt holds no answer
 
     @property
@@ -105,7 +107,11 @@ def score_run(directory: RunDirectory, matrix: Matrix) -> RunScores:
         for name, pinned in Reference.model_validate_json(directory.read(FILE, digest)).suites.items():
             asked[name, PINNED] = _pinned_answers(pinned)
             scores.repeats[name, PINNED] = pl.concat(one.rows for one in asked[name, PINNED])
-    scores.tallies.update({key: tally(receipts) for key, receipts in asked.items()})
+    frozen = {name for name, suite in matrix.suites.items() if suite.frozen}
+    scores.tallies.update({key: tally(receipts, key[0] not in frozen) for key, receipts in asked.items()})
+    for target in directory.manifest.matrix.targets:
+        rows = [one.rows for step, one in answers.items() if step.target == target.name]
+        scores.served[target.name] = served_in_order(rows)
     scores.order.update({key: order_effects(rows) for key, rows in passes.items()})
     scores.net_flips.update({key: net_flips(rows) for key, rows in passes.items() if "none" in rows})
     return scores

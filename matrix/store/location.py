@@ -12,6 +12,7 @@ from typing import Any
 
 from dgem_matrix import limits
 from dgem_matrix.errors import InputError, StoreError
+from dgem_matrix.proxies import proxy_for
 
 SCHEME = "gs://"
 DEADLINE = 120.0  # seconds for one operation on a bucket, its retries included
@@ -82,25 +83,30 @@ class Location:
 
     @property
     def filesystem_settings(self) -> dict[str, Any]:
-        """Keyword arguments for gcsfs, which hold no secret. Also sets what gcsfs reads only from the environment."""
+        """Keyword arguments for gcsfs. Also sets what gcsfs reads only from the environment."""
         if not self.is_bucket:
             return {}
         os.environ.setdefault("GCSFS_NO_TELEMETRY", "1")  # it would probe the metadata server
         os.environ.setdefault("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # it would need one more permission
         logging.getLogger("gcsfs").setLevel(logging.CRITICAL)  # it logs a traceback for each error that it raises
-        settings = {"access": "read_write", "use_listings_cache": False, "consistency": "md5"}
+        settings: dict[str, Any] = {"access": "read_write", "use_listings_cache": False, "consistency": "md5"}
         emulator = os.environ.get("STORAGE_EMULATOR_HOST", "")
         if emulator in ("", "default"):
-            return settings | {"token": "google_default"}  # left to choose, gcsfs ends by going anonymous
-        return settings | {"token": "anon", "endpoint_url": emulator if "://" in emulator else f"http://{emulator}"}
+            settings["token"] = "google_default"  # left to choose, gcsfs ends by going anonymous
+        else:
+            settings |= {"token": "anon", "endpoint_url": emulator if "://" in emulator else f"http://{emulator}"}
+        if proxy := proxy_for(settings.get("endpoint_url", "https://storage.googleapis.com")):
+            settings["session_kwargs"] = {"proxy": proxy}
+        return settings
 
     def _call(self, verb: str, method: str, *args: object, extra_seconds: float = 0, **options: object) -> Any:
         import fsspec
 
+        settings = self.filesystem_settings
         if self.is_bucket:
             options["timeout"] = DEADLINE + extra_seconds
         try:
-            filesystem = fsspec.filesystem("gs" if self.is_bucket else "file", **self.filesystem_settings)
+            filesystem = fsspec.filesystem("gs" if self.is_bucket else "file", **settings)
             return getattr(filesystem, method)(*args, **options)
         except Exception as error:  # gcsfs, aiohttp and google-auth share no base class
             raise _failure(f"cannot {verb} {self}", error) from None
@@ -149,6 +155,11 @@ class Location:
         except StoreError as error:
             raise type(error)(str(error).replace(str(probe), str(self), 1)) from None
         probe._discard()
+
+
+def refuse_to_replace(folder: Location, names: Iterable[str]) -> None:
+    if taken := next((name for name in names if (folder / name).exists()), None):
+        raise InputError(f"{folder} already holds a {taken}: give another --out-dir")
 
 
 def inside(folder: Path, name: str) -> Path:

@@ -65,6 +65,8 @@ class TargetEntry(Record):
     model: str | None = None
     health: dict[str, Any] = {}  # version, revision and vllm_commit, as reported at the start
     health_at_end: dict[str, Any] = {}  # the same after the last step; empty if it could not be read
+    served_models: list[str] = []  # as its replies name the model
+    asked_without: list[str] = []  # parameters of our own requests that it does not take
     address_digest: str | None = None  # salted and slow, so that resume can compare a URL that is not stored
     not_applicable: dict[str, str] = {}  # suite to the reason why this target cannot run it
 

@@ -29,6 +29,17 @@ class Reference(BaseModel):
         return self.model_dump_json(by_alias=True).encode()
 
 
+def check_replaceable(out: Location) -> None:
+    """A reference may replace an older one, and no other file."""
+    try:
+        if out.exists():
+            Reference.model_validate_json(out.read())
+    except StoreError as error:
+        raise InputError(f"--out: {error}") from None
+    except ValidationError:
+        raise InputError(f"--out would replace {out}, which is not a reference; give another name") from None
+
+
 def read_reference(location: str) -> Reference:
     try:
         return Reference.model_validate_json(Location(location).read())

@@ -3,6 +3,7 @@
 from functools import partial
 
 from dgem_matrix import jsonio, refusals
+from dgem_matrix.cases.digest import request_digest
 from dgem_matrix.cases.golden.checks import grade
 from dgem_matrix.cases.model import Case
 from dgem_matrix.client import openai
@@ -30,11 +31,13 @@ async def run(work: Work) -> Json:
         outcome: Json = {"status": done.status, "error": done.error, "refusal": done.refusal}
         if said is not None:
             outcome = _graded(case, said, endpoint.redactor)
+        outcome |= {"served_model": done.served_model, "sent_at": done.sent_at}
         return {"output": done.text, "wall_ms": round(done.wall_ms, 2), **outcome}, done.error if done.passing else None
 
     async def row(case: Case) -> Json:
         asked = {"id": case.id, "case": case.id, "qid": "checks", "suite": work.step.suite, "subset": case.subset}
         answer: Json = await work.once(case.id, partial(ask, case))
-        return asked | {"expected": "pass", "input_chars": len(jsonio.as_text(case.state))} | answer
+        about = {"request": request_digest(case), "expected": "pass", "input_chars": len(jsonio.as_text(case.state))}
+        return asked | about | answer
 
     return receipt(work.step, await work.each(work.cases, row))

@@ -13,12 +13,13 @@ from dgem_matrix.client.target import Target
 from dgem_matrix.errors import InputError, StoreError, before_any_request
 from dgem_matrix.store import journal, local_copy, reference
 from dgem_matrix.store.directory import MANIFEST, RunDirectory, read_manifest
-from dgem_matrix.store.location import Location
+from dgem_matrix.store.location import Location, refuse_to_replace
 from dgem_matrix.store.manifest import DataFile, Header, Manifest, StepRecord, TargetEntry, now
 from dgem_matrix.store.upload import check_upload
 from dgem_matrix.suites.plan import Plan
 
 RUNS = Path("benchmarks/runs")
+OUTPUTS = ("summary.json", "report.md", "report.html", "junit.xml", "comment.md")
 
 
 def _run_id(plan: Plan) -> str:
@@ -39,6 +40,8 @@ def run_location(plan: Plan) -> Location:
             raise InputError(
                 f"{location} already holds a run: add --resume to go on with it, or give another --label or --out-dir"
             )
+        if not (location / MANIFEST).exists():
+            refuse_to_replace(location, OUTPUTS)
     return location
 
 

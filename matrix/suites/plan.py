@@ -181,6 +181,10 @@ def _pinned(plan: Plan, location: str) -> Reference:
         if pinned.client != plan.clients.get(name):
             how = "through" if pinned.client == "binary" else "without"
             raise InputError(f"{location} asked {name} {how} the dgem binary, whose wording differs from our client's")
+        wanted = sum(sum(one.expected is not None for one in case.questions) or 1 for case in plan.cases[name])
+        held = min(len({str(row.get("id")) for row in rows if "status" in row}) for rows in pinned.runs)
+        if held < (0.9 * wanted if pinned.client == "binary" else wanted):  # the binary's failed rows have no id
+            raise InputError(f"{location} is damaged: it has {held} of the {wanted} answers to {name}")
         suites[name] = pinned
     return reference.model_copy(update={"suites": suites})
 

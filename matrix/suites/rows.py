@@ -3,8 +3,10 @@
 import math
 
 from dgem_matrix import jsonio, refusals
+from dgem_matrix.cases.digest import request_digest
 from dgem_matrix.cases.model import Case, Question
 from dgem_matrix.client.reading import Answer, Reading, top_label
+from dgem_matrix.client.systemone import present
 from dgem_matrix.jsonio import Json
 from dgem_matrix.store.manifest import Step
 
@@ -63,6 +65,7 @@ def _graded(question: Question, answer: Answer) -> Json:
 def _outcome(question: Question, reading: Reading) -> Json:
     times = {"wall_ms": reading.wall_ms, "server_ms": reading.server_ms}
     times = {name: value if value is None else round(value, 2) for name, value in times.items()}
+    times |= present(served_model=reading.served_model, sent_at=reading.sent_at)
     if question.id in reading.answers:
         return {"status": 200, **times, **_graded(question, reading.answers[question.id])}
     status = refusals.BAD_ANSWER if reading.status == 200 else reading.status
@@ -77,12 +80,13 @@ def receipt(step: Step, rows: list[Json]) -> Json:
 
 def answer_rows(step: Step, case: Case, shown: Case, reading: Reading) -> list[Json]:
     """`shown` is the case as it was sent, with its options in another order perhaps."""
-    state_chars = len(jsonio.as_text(case.state))
+    state_chars, request = len(jsonio.as_text(case.state)), request_digest(case)
     return [
         {
             "id": case.id if len(case.questions) == 1 else f"{case.id}/{question.id}",
             "case": case.id,
             "qid": question.id,
+            "request": request,
             "suite": case.block or step.suite,
             "subset": case.subset,
             "tier": case.tier,

@@ -42,7 +42,7 @@ class Session:
         self.directory = directory
         self.events = events
         widest_first = sorted(plan.targets.values(), key=plan.width, reverse=True)  # on a shared URL the least wins
-        servers = {target.base: Server(plan.width(target), target.options.rpm) for target in widest_first}
+        servers = {target.base: Server(plan.width(target)) for target in widest_first}
         self.endpoints = {
             name: Endpoint(
                 target,
@@ -54,6 +54,8 @@ class Session:
             )
             for name, target in plan.targets.items()
         }
+        for name, endpoint in self.endpoints.items():
+            self._keep_facts(endpoint, self._entry(name))
         self.winding_down: dict[Step, asyncio.Event] = defaultdict(asyncio.Event)
         self._binary = Binary(plan.binary, plan.checkout) if plan.binary else None
         self._floor = asyncio.Lock()
@@ -64,6 +66,28 @@ class Session:
     async def aclose(self) -> None:
         for endpoint in self.endpoints.values():
             await endpoint.aclose()
+
+    def _keep_facts(self, endpoint: Endpoint, entry: TargetEntry) -> None:
+        """What replies show of a target goes into the manifest at once, so that a resumed run knows it."""
+        sole = entry.served_models[0] if len(entry.served_models) == 1 else None  # with several, a gate decides
+
+        def served(name: str) -> None:
+            nonlocal sole
+            if sole and name != sole:
+                endpoint.stop("it serves another model")
+                difference = f"{entry.name} answered as {sole} and now answers as {name}"
+                raise refuse_resume(self.directory.location, difference)
+            sole = None
+            if name not in entry.served_models and len(entry.served_models) < limits.SERVED_MODELS:
+                entry.served_models.append(name)
+                self.directory.save()
+
+        def refused(names: frozenset[str]) -> None:
+            entry.asked_without = sorted(names)
+            self.directory.save()
+
+        endpoint.on_served_model, endpoint.on_refused_parameters = served, refused
+        endpoint.refused_parameters = frozenset(entry.asked_without) or None
 
     def _keep_cases(self) -> None:
         """After the asking, so that it does not delay the first request, and every token is known to the redactor."""

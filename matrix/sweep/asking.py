@@ -12,6 +12,7 @@ from dgem_matrix.client.endpoint import GIVE_UPS_BEFORE_STOP, Endpoint, Server
 from dgem_matrix.client.target import Target
 from dgem_matrix.errors import TargetStopped
 from dgem_matrix.jsonio import Json
+from dgem_matrix.refusals import NO_CONTENT
 from dgem_matrix.sweep.adapters import describe_error
 from dgem_matrix.sweep.ledger import Trial
 from dgem_matrix.sweep.models import Model
@@ -36,7 +37,7 @@ class Asker(Protocol):
 class ServerAsker:
     def __init__(self, model: Model, target: Target, plan: SweepPlan) -> None:
         self._parameters = model.parameters
-        server, credentials = Server(plan.settings.workers, model.rpm), credentials_for(target, plan.redactor)
+        server, credentials = Server(plan.settings.workers), credentials_for(target, plan.redactor)
         credentials.check()
         self._endpoint = Endpoint(target, credentials, server, plan.redactor, plan.policy, plan.settings.timeout)
 
@@ -106,7 +107,7 @@ class AdapterAsker:
         if not isinstance(said, str | None):
             return None, f"the adapter returned {type(said).__name__}, not text"
         if said is None or not said.strip():
-            return None, "the answer has no content"
+            return None, NO_CONTENT
         if len(said) > limits.RESPONSE_BYTES:
             return None, f"answer larger than {limits.RESPONSE_BYTES // limits.MIB} MiB"
         return said, None

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from dgem_matrix.jsonio import Json
-from dgem_matrix.refusals import Refusal
+from dgem_matrix.refusals import NO_CONTENT, Refusal
 
 Result = Literal["1", "0", "E"]
 CaseClass = Literal["fragile", "blocked", "incomplete", "stable"]
@@ -43,6 +43,11 @@ class Trial(Record):
     def fault(self) -> str | None:
         """Why it was not graded."""
         return self.error or (self.grader_error and f"grader: {self.grader_error}")
+
+    @property
+    def is_final(self) -> bool:
+        """The server gave its answer or its refusal. Asking until one passes would bias the result."""
+        return self.refusal != "error" or self.error == NO_CONTENT
 
     @computed_field  # type: ignore[prop-decorator]
     @property

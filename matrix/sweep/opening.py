@@ -10,12 +10,12 @@ from pathlib import Path
 from dgem_matrix.errors import InputError, before_any_request
 from dgem_matrix.store import local_copy
 from dgem_matrix.store.directory import MANIFEST
-from dgem_matrix.store.location import Location
+from dgem_matrix.store.location import Location, refuse_to_replace
 from dgem_matrix.store.manifest import now
 from dgem_matrix.sweep.grading import case_entry, some
 from dgem_matrix.sweep.ledger import Cell, Ledger, Trial
 from dgem_matrix.sweep.plan import SweepPlan
-from dgem_matrix.sweep.store import LEDGER, MATRIX, is_sweep, load_ledger
+from dgem_matrix.sweep.store import LEDGER, MATRIX, PAGE, is_sweep, load_ledger
 
 SWEEPS = Path("benchmarks/sweeps")
 NOT_ASKED = Trial(error="not asked: the sweep did not finish", refusal="error")
@@ -52,8 +52,8 @@ def sweep_location(out_dir: str | None, resume: bool = False) -> Location:
         if is_sweep(location):
             if not resume:
                 raise InputError(f"{location} already holds a sweep: add --resume to go on, or give another --out-dir")
-        elif taken := next((name for name in (MATRIX, MANIFEST) if (location / name).exists()), None):
-            raise InputError(f"{location} already holds a {taken}: give another --out-dir")
+        else:
+            refuse_to_replace(location, (MATRIX, MANIFEST, PAGE))
     return location
 
 

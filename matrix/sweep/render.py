@@ -12,7 +12,7 @@ from dgem_matrix.sweep.ledger import CLASSES, CaseClass, CaseEntry, Cell, Ledger
 FIRST_ACTIONS: dict[CaseClass, str] = {
     "fragile": "inspect the outputs; the cause is usually the grader or an ambiguous prompt",
     "blocked": "fix the case, then the grader, then the prompt",
-    "incomplete": "mend the error, then --resume asks only what is missing",
+    "incomplete": "--resume asks again what failed in transport; a cut-off answer needs a higher limit and a new sweep",
     "stable": "keep as smoke cases (--smoke FILE)",
 }
 _ROWS_SHOWN = 200

@@ -46,7 +46,7 @@ class SweepSession:
                         grader, stored = self._journal.entries.pop(key)
                         trial = Trial.model_validate(stored)
                     trial = up_to_date(trial, case, grader == entry.grader_fingerprint, self.plan.redactor)
-                    if not trial.error and not (trial.grader_error and trial.redacted):
+                    if trial.is_final and not (trial.grader_error and trial.redacted):
                         entry.cells[model].trials[number - 1] = trial
                         self._settled[model].add(key)
 
@@ -60,6 +60,7 @@ class SweepSession:
             trial, key = answer.trial, _key(model, number, case)
             if answer.said is not None:
                 trial = graded(trial, case, answer.said, self.plan.redactor)
+            if trial.is_final:
                 self._journal.add(key, [entry.grader_fingerprint, trial])
                 del self._journal.entries[key]  # the ledger has it, and a copy would double the memory
             entry.cells[model].trials[number - 1] = trial

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dgem_matrix.store.location import Location
-from tests.support.command import start
+from tests.support.command import last_verdicts, start
 from tests.support.prefect_server import eventually, kill
 
 PATIENCE = 180  # seconds; past this, a sitting has hung
@@ -73,7 +73,7 @@ class Command:
             for process in self._processes:
                 kill(process)
             self._processes, self.said = [], self.said + said
-        return said.endswith(("PASS\n", "REVIEW\n", "FAIL\n"))
+        return bool(last_verdicts(said))
 
     def close(self):
         for process in self._processes:

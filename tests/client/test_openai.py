@@ -17,10 +17,10 @@ TEAM = Question("q", "choice", "Who?", {"billing": "money", "support": None, "sa
 CASE = Case("c", {"text": "ж"}, (TEAM,))
 
 
-def endpoint(url, rpm=None):
+def endpoint(url, server=None):
     target, redactor = parse_target(f"a={url}", "openai"), Redactor()
     return aclosing(
-        Endpoint(target, credentials_for(target, redactor), Server(8, rpm), redactor, RetryPolicy(0.001), 10)
+        Endpoint(target, credentials_for(target, redactor), server or Server(8), redactor, RetryPolicy(0.001), 10)
     )
 
 
@@ -42,13 +42,21 @@ def test_the_path_is_kept_and_the_shared_token_withheld(url, base, monkeypatch):
     ("content", "tokens", "answer"),
     [
         ("B", [{"B": 0.5, " B": 0.1, "A": 0.2, "The": 0.1}], {"billing": 0.25, "support": 0.75, "sales": 0}),
-        ("**C**", [{"**": 0.9, "A": 0.1}, {"C": 0.5, "B": 0.5}], {"billing": 0, "support": 0.5, "sales": 0.5}),
-        ("The input is", [{"The": 0.9, "A": 0.01}], {"billing": 1, "support": 0, "sales": 0}),
+        ("**C**", [{"**": 0.9, "A": 0.1}, {"C": 0.6, "B": 0.4}], {"billing": 0, "support": 0.4, "sales": 0.6}),
+        ("b", [{"b": 0.75, "A": 0.25}], {"billing": 0.25, "support": 0.75, "sales": 0}),
+        ("The input is", [{"The": 0.9, "A": 0.01}], None),
+        ("Sorry, I cannot", [{"Sorry": 0.01, "A": 0.99}], None),
+        ("B", [{"B": 0.01, "A": 0.99}], "support"),
+        (r"So: \boxed{B}", None, "support"),
+        (r"$\boxed{\text{c}}$", None, "sales"),
+        ("B is correct", None, "support"),
+        ("a) billing", None, "billing"),
+        ("a refund", None, None),
         ("<think>A?</think>B", [{"A": 1}, {"</think>": 1}, {"B": 1}], {"billing": 0, "support": 1, "sales": 0}),
         ("The answer is C.", None, "sales"),
         ("(B) support", None, "support"),
         ("A customer asks", None, None),
-        ("Billing", None, None),
+        ("Billing", None, "billing"),
         ("<think>A", [{"<think>": 0.9, "A": 0.1}], None),
         ("D", None, None),
     ],
@@ -65,7 +73,8 @@ async def test_a_server_that_refuses_logprobs_is_asked_for_labels():
     with scripted(script) as server:
         async with endpoint(server.url) as client:
             assert [(await lettered.ask(client, CASE)).answers for _ in range(2)] == [{"q": "billing"}] * 2
-    assert [request.path for request in server.seen] == ["/v1/chat/completions"] * 3
+    assert [request.path for request in server.seen] == ["/v1/chat/completions"] * 5  # two are the handshake
+    assert client.refused_parameters == {"logprobs"} and server.seen[-1].json["temperature"] == 0
     assert "A. billing: money\nB. support\nC. sales" in server.seen[0].json["messages"][1]["content"]
 
 
@@ -91,9 +100,33 @@ async def test_what_cannot_be_graded(answer, refusal):
     assert len(server.seen) == 1
 
 
-async def test_a_rate_limit_spaces_requests():
+def test_a_null_logprob_is_no_wrong_answer():
+    reply = chat_reply("B", [{"B": 0.9, "A": 0.1}])
+    reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"][0]["logprob"] = None
+    assert lettered.read_answer(TEAM, reply) == "support"
+
+
+@pytest.mark.parametrize("order", [("temperature", "mild"), ("mild", "temperature")])
+async def test_an_error_that_quotes_a_case_drops_no_parameter(order):
+    def script(request):
+        text = request.json["messages"][1]["content"]
+        return (400, {"error": f"blocked: {text}"}) if "temperature" in text else (200, chat_reply("A"))
+
+    with scripted(script) as server:
+        async with endpoint(server.url) as client:
+            for text in (*order, "warm"):
+                await lettered.ask(client, Case("c", text, (TEAM,)))
+    assert {request.json["temperature"] for request in server.seen} == {0}
+
+
+async def test_a_rate_limit_spaces_one_target_s_requests_and_not_its_neighbour_s():
+    shared = Server(2)
     with scripted(lambda request: (200, chat_reply("A"))) as server:
-        async with endpoint(server.url, rpm=600) as client:
+        async with (
+            endpoint(f"{server.url}#rpm=300&model=slow", shared) as slow,
+            endpoint(f"{server.url}#model=free", shared) as free,
+        ):
             started = time.monotonic()
-            await asyncio.gather(*(openai.complete(client, [], {}) for _ in range(4)))
-    assert max(request.at for request in server.seen) - started >= 0.3
+            await asyncio.gather(*(openai.complete(client, [], {}) for client in [slow] * 4 + [free] * 8))
+    assert [request.json["model"] for request in server.seen][-2:] == ["slow"] * 2
+    assert server.seen[-1].at - started >= 0.6

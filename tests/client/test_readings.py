@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from dgem_matrix import jsonio
 from dgem_matrix.cases.model import Case, Question
 from dgem_matrix.client import chat, systemone
-from dgem_matrix.client.reading import Reading
+from dgem_matrix.client.reading import Reading, read_distribution, read_noul
 from dgem_matrix.client.target import parse_target
 from dgem_matrix.store.manifest import Step
 from dgem_matrix.suites.rows import answer_rows
@@ -74,3 +74,8 @@ def test_options_keep_their_order_and_target_options_reach_both_routes():
     assert user == '{"a":1,"z":"ж\\u003c"}'
     for sent in (json.loads(direct), json.loads(system)):
         assert (sent["layout"], sent["isolate"]) == ("schema_first", "all")
+
+
+def test_what_the_server_states_outranks_its_probabilities():
+    assert read_distribution({"choice": "b", "probabilities": {"a": 0.99, "b": 0.01}}, {"a": "a", "b": "b"}) == "b"
+    assert read_noul({"label": "no", "noul": 0.99}) == "no"

@@ -39,7 +39,7 @@ def test_every_task_run_is_stored_and_no_secret_is(alone, tmp_path):
         matrix = own_matrix(tmp_path, runs=12, suites=["health", "contract", "items"])
         targets = ["--target", f"a={server.url}", "--target", f"b={server.url}#layout=schema_first"]
         call = ["run", "--tier", "T1", "--matrix", matrix, "--out-dir", tmp_path / "run", "--note", server.url]
-        proxies = {"http_proxy": proxy.url, "https_proxy": proxy.url, "no_proxy": "127.0.0.1"}
+        proxies = {"http_proxy": proxy.url, "https_proxy": proxy.url, "no_proxy": None, "NO_PROXY": None}
         telemetry = {"DO_NOT_TRACK": None, "PREFECT_SERVER_ANALYTICS_ENABLED": None}
         with start(*call, *targets, "--log-json", DGEM_MATRIX_TOKEN=TOKEN, **alone, **proxies, **telemetry) as process:
             output = "".join(process.communicate(timeout=120))
@@ -47,7 +47,7 @@ def test_every_task_run_is_stored_and_no_secret_is(alone, tmp_path):
     assert proxy.seen == []
 
     home = Path(alone["PREFECT_HOME"])
-    with closing(sqlite3.connect(home / "prefect.db")) as database:
+    with closing(sqlite3.connect(home / "dgem-matrix/prefect.db")) as database:
         stored = dict(database.execute("select name, state_name from task_run"))
         assert database.execute("select state_name from flow_run").fetchall() == [("Broken",)]
     assert len(stored) == 2 * (2 + 12) + 3
@@ -83,4 +83,32 @@ def test_the_verdict_does_not_wait_for_a_dead_server(alone, tmp_path):
             os.kill(int(child), signal.SIGKILL)
             killed.set()
             err = process.communicate(timeout=120)[1]
-    assert process.returncode == 1 and "does not answer" in err and "  a: REVIEW\n" in err
+    assert process.returncode == 1 and "does not answer" in err and "  a: REVIEW. " in err
+
+
+def a_run(tmp_path, server, name="run"):
+    matrix = own_matrix(tmp_path, cases=3)
+    return ["run", "--tier=T1", f"--matrix={matrix}", f"--out-dir={tmp_path / name}", f"--target=a={server.url}"]
+
+
+def test_the_user_s_own_database_is_left_alone_and_a_migrated_one_is_set_aside(alone, tmp_path):
+    ours, theirs = Path(alone["PREFECT_HOME"], "dgem-matrix/prefect.db"), tmp_path / "theirs.db"
+    ours.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(ours)) as database, database:
+        database.execute("drop table if exists alembic_version")
+        database.execute("create table alembic_version as select 'of-a-later-prefect' as version_num")
+    named = {"PREFECT_API_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{theirs}"}
+    with scripted(says_yes) as server, start(*a_run(tmp_path, server), **alone, **named) as process:
+        err = process.communicate(timeout=120)[1]
+    assert process.returncode == 0, err
+    assert not theirs.exists() and not Path(alone["PREFECT_HOME"], "prefect.db").exists()
+    assert list(ours.parent.glob("migrated-*/prefect.db"))
+
+
+def test_a_run_needs_no_home_and_no_reader_of_its_events(alone, tmp_path):
+    homeless = alone | {"HOME": "/dev/null/home", "PREFECT_HOME": None, "DGEM_MATRIX_CACHE": None}
+    with scripted(says_yes) as server, start(*a_run(tmp_path, server), "--log-json", **homeless) as process:
+        assert "dgem.matrix.start" in process.stdout.readline()
+        process.stdout.close()
+        err = process.stderr.read()
+    assert process.returncode == 0 and "Traceback" not in err and (tmp_path / "run/summary.json").exists()

@@ -10,7 +10,7 @@ from tests.support.command import SAMPLES, gates, read_json
 
 def test_the_demo_shows_one_pass_and_one_fail(command):
     result = command("demo", "--out-dir", "run")
-    assert result.code == 0 and result.err.endswith("  unchanged: PASS\n  regressed: FAIL\n")
+    assert result.code == 0 and result.verdicts == {"unchanged": "PASS", "regressed": "FAIL"}
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def t0(command, real_data, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("generation", ["0.3", "later"])
 def test_t0_of_v2_on_real_massive(t0, generation):
-    assert t0(generation=generation, rate_limit=0.1).err.endswith("  a: PASS\n")
+    assert t0(generation=generation, rate_limit=0.1).verdicts == {"a": "PASS"}
     assert list(gates("run", "a"))[:5] == ["health", "contract", "calibration", "massive_spot", "coverage"]
     assert len(read_json("run/contract__a__r1.json")["cases"]) == 20
     rows = read_json("run/massive_spot__a__r1.json")["cases"]

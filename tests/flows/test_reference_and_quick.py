@@ -30,10 +30,10 @@ def run(command, matrix, server):
 
 
 def test_a_pinned_reference_gates_a_single_target(command, run, server, tmp_path, bucket):
-    assert run("good").err.endswith("a: REVIEW\n")  # nothing to compare it with yet
+    assert run("good").verdicts == {"a": "REVIEW"}  # nothing to compare it with yet
     assert command("reference", "good", "--out", f"{bucket}/pinned.json").code == 0
     pinned = f"--reference={bucket}/pinned.json"
-    assert run("same", pinned).err.endswith("a: PASS\n")
+    assert run("same", pinned).verdicts == {"a": "PASS"}
     planned = float(re.search(r"a drop of ([\d.]+) points", run("none", pinned, "--plan").out)[1])
     found = read_json("same/summary.json")["changes"]["a"]["accuracy"]
     assert planned == pytest.approx(100 * found["detectable_drop"], rel=0.25)

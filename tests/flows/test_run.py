@@ -32,7 +32,7 @@ def on_posts(answer):
 
 def test_a_run_and_its_events(pair, command):
     result = pair(says_yes, "--log-json", "--note", "hello")
-    assert result.code == 0 and result.err.endswith("run/report.md\n  new: PASS\n")
+    assert result.code == 0 and result.verdicts == {"new": "PASS"}
     kinds = [kind for kind, _ in groupby(event["matrix_event"] for event in result.events)]
     assert kinds == [f"dgem.matrix.{name}" for name in ("start", "suite", "gate", "done")]
     assert list(result.events[0]) == ["matrix_event", "run_id", "tier", "targets", "suites"]
@@ -83,7 +83,7 @@ def test_a_step_is_retried_for_just_the_failed_requests(pair):
         failures[request.json["state"]["n"]] += 1
         return (500, {}) if request.json["state"]["n"] == 3 and failures[3] <= 8 else says_yes(request)
 
-    assert pair(on_posts(flaky), runs=1).err.endswith("new: PASS\n")
+    assert pair(on_posts(flaky), runs=1).verdicts == {"new": "PASS"}
     assert failures == dict.fromkeys(range(20), 1) | {3: 9}
 
 
@@ -133,7 +133,7 @@ def test_targets_on_one_server_share_its_places(command, tmp_path):
         result = command("run", "--tier", "T1", "--matrix", own_matrix(tmp_path), *targets)
     assert max(flying) == 8
     assert sum(request.json.get("layout") == "schema_first" for request in server.posts) == 40
-    assert result.err.endswith("  a: REVIEW\n  b: REVIEW\n")  # nothing to compare them with
+    assert result.verdicts == {"a": "REVIEW", "b": "REVIEW"}  # nothing to compare them with
 
 
 def test_latency_runs_last_alone_and_in_turns(pair, monkeypatch):

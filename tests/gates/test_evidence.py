@@ -31,7 +31,7 @@ def test_an_empty_receipt_fails(tmp_path, suite, receipt):
 
 
 @pytest.mark.parametrize(
-    ("second", "cause"), [(None, "run 2: not run"), ("erntt", "capacity 1, error 1, na 1, truncated 2")]
+    ("second", "cause"), [(None, "run 2: not run"), ("erntt", 'capacity 1 "at most 26 options", error 1 "boom", na 1')]
 )
 def test_one_good_repeat_does_not_cover_for_another(tmp_path, second, cause):
     run = Run(tmp_path).add("items", new=[GOOD, second], old=[GOOD, GOOD])

@@ -23,6 +23,10 @@ def run(tmp_path):
         ("Every case a little worse, 1 point", "fail", 70, 100),
         ("The candidate refuses its hardest 10%", "not_pass", 100, 100),
         ("6 points better", "fail", 0, 0),
+        ("2 points worse, and less sure when wrong", "fail", 80, 100),
+        ("0.5 points better, and surer when wrong", "fail", 0, 0),
+        ("A deterministic model; 0.3% of answers flip, as many each way", "not_pass", 0, 12),
+        ("Only the candidate has lasting errors, on 8% of 100 cases in one run", "fail", 100, 100),
         ("Temperature halved", "fail", 0, 0),
         ("Temperature doubled", "not_pass", 100, 100),
     ],
@@ -45,7 +49,7 @@ def test_copied_repeats_do_not_shrink_the_p_value():
 @pytest.mark.parametrize("temperature", [0.3, 4])
 def test_temperature_alone_is_no_loss_and_hides_none(temperature):
     def losses(scenario):
-        return evidence(draw_tier(np.random.default_rng(2), {"one": T1["di_wide"]}, scenario)["one"]).loss
+        return evidence(draw_tier(np.random.default_rng(2), {"one": T1["di_wide"]}, scenario)["one"]).loss.values
 
     assert losses(Scenario(diffuse=2, temperature=temperature)) == pytest.approx(losses(Scenario(diffuse=2)))
 
@@ -72,14 +76,14 @@ def test_a_loss_fails_and_the_same_gain_does_not(run):
     good, bad = ["+" * 100] * 3, ["+" * 80 + "-" * 20] * 3
     verdicts = built.add("up", new=good, old=bad).add("down", new=bad, old=good).verdicts()
     assert (verdicts["up"], verdicts["down"]) == ("REVIEW", "FAIL")
-    assert built.details["down"].startswith("Worse than old beyond chance: -20.0 points (95% interval -28.0 to -12.0)")
+    assert built.details["down"].startswith("Worse than old beyond chance: -20.0 points (99.1% interval -30.8 to")
     assert built.publish().summary["overall_by_rule_v2"] == {"new": "FAIL"}
 
 
 def test_a_small_suite_cannot_pose_as_proof(run):
     built = run().add("items", new="+" * 30, old="+" * 30)
     assert built.verdicts()["overall"] == "PASS"
-    assert "a drop of 28.8 points would have been caught" in built.details["items"]
+    assert "a drop of 27.9 points would have been caught" in built.details["items"]
 
 
 def test_a_few_cases_that_break_outright_are_reviewed(run):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,8 +22,17 @@ class Result:
     err: str
 
     @property
+    def verdicts(self):
+        return last_verdicts(self.err)
+
+    @property
     def events(self):
         return [json.loads(line) for line in self.out.splitlines()]
+
+
+def last_verdicts(text):
+    """By target, from the lines that a run ends with."""
+    return dict(re.findall(r"^  (\S+): (PASS|REVIEW|FAIL)\. ", text.rpartition("report.md\n")[2], re.MULTILINE))
 
 
 def read_json(path):

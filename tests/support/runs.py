@@ -50,6 +50,9 @@ class Run:
                     self.directory.add_receipt(step, self.matrix.suites[suite].kind, receipt, 0)
         return self
 
+    def summary(self):
+        return self.publish().summary
+
     def publish(self):
         self.directory.save()
         scores = score_run(self.directory, self.matrix)

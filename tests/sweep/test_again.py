@@ -86,7 +86,7 @@ def test_regrade_only_fragile_and_smoke(sweep, serve, offline_command):
 
 
 def test_resume_asks_only_what_is_missing_and_refuses_another_question(sweep, serve):
-    server = serve(lambda r: says(None if asked(r) == "y" else "good"))
+    server = serve(lambda r: (500, {}) if asked(r) == "y" else says("good"))
     write_cases("x", "y")
     assert sweep(a=server).code == 1
     server.script, server.seen = lambda r: says("good"), []
@@ -126,10 +126,19 @@ def test_after_a_signal_only_the_requests_in_flight_are_repeated(sweep, serve, h
 
 
 def test_a_sweep_lives_in_a_bucket(sweep, serve, bucket):
-    server = serve(lambda r: says(None if asked(r) == "y" and len(server.posts) <= 2 else "good"))
+    server = serve(lambda r: (404, {}) if asked(r) == "y" and len(server.posts) <= 2 else says("good"))
     write_cases("x", "y")
     assert sweep("--trials", 1, a=server, out=bucket).code == 1
     assert sweep("--trials", 1, "--resume", a=server, out=bucket).code == 0 and len(server.posts) == 3
     assert Location(bucket).files() == ["ledger.json", "matrix.csv", "report.html"]
     assert load_ledger(Location(bucket)).ids("stable") == {"x", "y"} and not Path("gs:").exists()
     assert sweep("--regrade", bucket).code == 0 and matrix() == {"x": "1 stable", "y": "1 stable"}
+
+
+@pytest.mark.parametrize("reply", [chat_reply("good good go", finish="length"), chat_reply(None)])
+def test_resume_keeps_an_answer_that_ran_away_or_was_empty(sweep, serve, reply):
+    server = serve(lambda request: (200, reply))
+    write_cases("x")
+    sweep(a=server)
+    server.script, server.seen = lambda request: says("good"), []
+    assert sweep("--resume", a=server).code == 1 and server.posts == [] and matrix() == {"x": "E incomplete"}

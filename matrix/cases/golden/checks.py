@@ -9,15 +9,18 @@ from typing import Any
 from dgem_matrix import jsonio
 from dgem_matrix.cases.golden import patterns
 from dgem_matrix.cases.model import Case, CheckResult
-from dgem_matrix.cases.text import composed, folded
+from dgem_matrix.cases.text import composed, folded, without_reasoning
 from dgem_matrix.errors import GraderError
 from dgem_matrix.syntax.json_text import no_constant
 
-GRADER_VERSION = 2  # raise it whenever an output could get another grade
+GRADER_VERSION = 3  # raise it whenever an output could get another grade
 
 _OPENING = r"```(?:json\w*+|[a-z]++ *+\r?\n(?!```))?+"
 _FENCE = re.compile(_OPENING + r"(.*?)```", re.DOTALL | re.IGNORECASE)
 _OUTER_FENCE = re.compile(_OPENING + r"(.*)```", re.DOTALL | re.IGNORECASE)  # for JSON that holds a fence itself
+
+
+_SIGNED = re.compile(r"(?<=(?<![^\W_])[-−.])\d|(?<=(?<![^\W_])[-−][$€£])\d")  # in "10-42" the dash is no sign
 
 
 def _joined(text: str, at: int) -> bool:
@@ -26,7 +29,9 @@ def _joined(text: str, at: int) -> bool:
         return False
     if all(letter.isdigit() or letter.islower() for letter in text[at - 1 : at + 1]):
         return True
-    return re.search(r"\d[.,]\d", text[max(at - 2, 0) : at + 2]) is not None
+    if re.search(r"\d[.,/]\d", text[max(at - 2, 0) : at + 2]):
+        return True
+    return _SIGNED.search(text, at, at + 1) is not None
 
 
 def _begins_with_words(text: str, words: str) -> bool:
@@ -154,7 +159,8 @@ def check_keys(case: Case) -> jsonio.Json:
 
 def grade(case: Case, output: str) -> list[CheckResult]:
     """Raises GraderError if a check could not be run."""
-    return [check.run(output) for check in case.checks]
+    answer = without_reasoning(output)
+    return [check.run(answer) for check in case.checks]
 
 
 def grader_fingerprint(case: Case) -> str:

@@ -36,10 +36,10 @@ def _shares(scores: RunScores, label: str, by_target: Mapping[str, float | None]
 def _change(gate: Gate, change: Change, place: int) -> Row:
     loss, whole = change.assessment.loss, change.accuracy is None
     ends = interval(loss)
-    span = f" ({points(ends[0], True)} to {points(ends[1], True)})" if ends else ""
+    span = f" ({points(ends[0], True)} to {points(ends[1], True)})"
     return Row(
         "whole tier" if whole else gate.gate,
-        [Mark(place, -100 * loss.size, ends and _percent(*ends))],
+        [Mark(place, -100 * loss.size, _percent(*ends))],
         f"{points(-loss.size, True)}{span}, n={loss.cases:,}",
         gate.verdict,
         cases={"target": gate.target} | ({} if whole else {"suite": gate.gate}),

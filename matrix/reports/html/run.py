@@ -6,7 +6,8 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from dgem_matrix.gates.model import Change, Judgement, SubsetFloor
-from dgem_matrix.reports.details import counts, detail
+from dgem_matrix.reports.changes import misses_text
+from dgem_matrix.reports.details import detail
 from dgem_matrix.reports.html import plots
 from dgem_matrix.reports.html.cases import case_listing
 from dgem_matrix.reports.html.page import render
@@ -75,7 +76,9 @@ def render_html(directory: RunDirectory, scores: RunScores, judgement: Judgement
         weak_subsets=_with_weak_subsets(judgement),
         order=plots.option_order(scores),
         latency=plots.latency(scores),
-        refusals=[(*key, one.coverage, counts(one.refusals)) for key, one in scores.tallies.items() if one.refusals],
+        refusals=[
+            (*key, one.coverage, misses_text(one.misses)) for key, one in scores.tallies.items() if one.misses.counts
+        ],
         gates=[(gate, detail(gate)) for gate in gates],
         facts=facts,
         tables=tables,

@@ -11,6 +11,7 @@ from dgem_matrix.scoring.changed import ChangedCase, Kind, commonest
 from dgem_matrix.scoring.receipts import Health
 
 WORST_FIRST = (Verdict.FAIL, Verdict.REVIEW, Verdict.PASS, Verdict.INFO)
+_UNANSWERED = "Find out why items went unanswered: the causes are under Refusals."
 _ON_ANSWERS = model.Change | model.AgainstBaseline | model.AgainstReference | model.SubsetFloor
 
 
@@ -32,10 +33,10 @@ def _advice(gate: Gate) -> str:
         case model.MissingSteps():
             return "Mend the cause, then run the same command with --resume."
         case model.NoAnswers() | model.Coverage():
-            return "Find out why items went unanswered: the causes are under Refusals."
-        case model.BrokenBaseline() | Reason.BASELINE_UNANSWERED:
+            return _UNANSWERED
+        case model.BrokenBaseline() | Reason.BASELINE_UNANSWERED | Reason.BASELINE_NEVER_RIGHT:
             return "Mend the baseline, then run again. Until then no candidate can pass."
-        case Reason.NO_ACCURACY_JUDGED:
+        case Reason.NO_ACCURACY_JUDGED | model.MostlyUnjudged():
             return "Run again with --baseline or --reference, to have something to compare with."
         case model.VersionChanged():
             return "Wait until the rollout has ended, then run again."
@@ -43,7 +44,11 @@ def _advice(gate: Gate) -> str:
             return "See Latency. If the server or this machine was busy, run again with --only latency."
         case model.OrderShift():
             return "See Option order for the sets whose answers now follow the order of the options."
-        case model.Change(assessment=found) if not found.worse and set(found.signs) == {"confidence"}:
+        case model.Change(assessment=found) if not found.loss.worse and (found.answers_less or found.uncompared):
+            return _UNANSWERED
+        case model.Change(assessment=found) if found.loss.unresolved or found.blind:
+            return "Read the cases below. More cases, or more repeats, would settle it."
+        case model.Change(assessment=found) if not found.loss.worse and set(found.signs) == {"confidence"}:
             return "See Calibration, and check any threshold that you set on confidence."
         case finding if isinstance(finding, _ON_ANSWERS) and gate.verdict == Verdict.FAIL:
             return "Hold the change back. Read the worst cases below, and look for what they have in common."
