@@ -9,8 +9,8 @@ from dgem_matrix.scoring.statistics import Floats
 
 SHARES = {
     "tier": 0.30,
-    "suites": 0.20,
-    "subsets": 0.10,
+    "suites": 0.15,
+    "subsets": 0.15,
     "broken": 0.10,
     "missed": 0.05,
     "drift": 0.05,
