@@ -32,11 +32,11 @@ lint: types
 	$(BIN)/ruff format --check .
 	PYTHONPATH=build/tree $(BIN)/lint-imports --no-cache
 
-# mypy and import-linter need the four folders laid out as the one package that they are installed as.
+# mypy and import-linter need the five folders laid out as the one package that they are installed as.
 types: .venv/installed-dev
 	mkdir -p build/tree/dgem_matrix
 	find build/tree -xtype l -delete
-	ln -sf $(abspath $(wildcard matrix/*) flows tasks deployments) build/tree/dgem_matrix/
+	ln -sf $(abspath $(wildcard matrix/*) cli flows tasks deployments) build/tree/dgem_matrix/
 	$(BIN)/mypy
 
 constraints: .venv/installed-dev

@@ -10,10 +10,10 @@ import numpy as np
 
 from benchmarks.simulation import T0, T1, T1_GROUPED, T2, Scenario, draw_tier, one_suite, with_runs
 from dgem_matrix.definition.model import Thresholds
+from dgem_matrix.dgem.rule_v2 import tripped
+from dgem_matrix.findings import Verdict, worst
 from dgem_matrix.gates.assessment import Assessment, assess
 from dgem_matrix.gates.coverage import has_fewer_answers
-from dgem_matrix.gates.model import Verdict, worst
-from dgem_matrix.gates.rule_v2 import tripped
 from dgem_matrix.gates.rule_v3 import verdict_of
 from dgem_matrix.scoring.agreement import compare_runs, within_runs
 from dgem_matrix.scoring.paired import Pair

@@ -21,7 +21,7 @@ from scipy.special import softmax
 
 from benchmarks.gate import by_rule_v2, judge_tier
 from benchmarks.simulation import T1, Scenario, side
-from dgem_matrix.cases.lock import cache_folder
+from dgem_matrix.cache import cache_folder
 from dgem_matrix.scoring.agreement import within_runs
 from dgem_matrix.scoring.paired import Pair
 from dgem_matrix.scoring.statistics import Floats

@@ -11,7 +11,7 @@ from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from dgem_matrix.flows.embedded import NO_TELEMETRY
+from dgem_matrix.flows.runtime.embedded import NO_TELEMETRY
 
 COMMAND = str(Path(sys.executable).with_name("dgem-matrix"))
 

@@ -12,8 +12,8 @@ from benchmarks.loopback import loopback
 from benchmarks.measuring import COMMAND, Cost, measure, print_table, scratch
 from benchmarks.peers import sweep_command, write_cases
 from benchmarks.summaries import write_runs
-from dgem_matrix.standin.apart import running_apart
 from dgem_matrix.standin.settings import Settings
+from dgem_matrix.standin.subprocesses import running_in_subprocess
 
 T2_REQUESTS = 20_000  # a target, about as in matrix v3
 SUITES = 20
@@ -37,7 +37,7 @@ def write_matrix(cases: int) -> str:
 
 
 def tier(cases: int) -> dict[str, Cost]:
-    with running_apart(write_matrix(cases), SERVERS) as urls:
+    with running_in_subprocess(write_matrix(cases), SERVERS) as urls:
         call = ["run", "--tier=T1", "--matrix=m.json", "--baseline=old", f"--out-dir=run-{cases}"]
         run = measure(COMMAND, *call, *(f"--target={name}={url}" for name, url in urls.items()), codes=(0, 1))
     return {"`run`": run, "`report`": measure(COMMAND, "report", f"run-{cases}", codes=(0, 1))}
@@ -74,7 +74,7 @@ def main() -> None:
                 ten = large[name]
                 memory = f"{one.mib:.0f}", f"{ten.mib:.0f}", ten.mib / one.mib
                 rows.append((name, f"{size:,}", one.wall, ten.wall, ten.wall / one.wall, *memory))
-    print_table(("Work", "Cases or runs", "s", "At ten times", "Ratio", "MiB", "At ten times", "Ratio"), rows)
+    print_table(("StepContext", "Cases or runs", "s", "At ten times", "Ratio", "MiB", "At ten times", "Ratio"), rows)
 
 
 if __name__ == "__main__":

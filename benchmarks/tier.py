@@ -12,16 +12,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 
 from benchmarks.measuring import COMMAND, measure, print_table, scratch
-from dgem_matrix.client.target import parse_target
-from dgem_matrix.definition.loader import load_matrix
+from dgem_matrix.engine.loader import load_matrix
+from dgem_matrix.engine.plan import Plan, make_plan
+from dgem_matrix.engine.resume import open_run
+from dgem_matrix.engine.session import Session
+from dgem_matrix.engine.settings import RunSettings
+from dgem_matrix.engine.targets import parse_target
 from dgem_matrix.events import Events
 from dgem_matrix.standin.key import key_for
 from dgem_matrix.standin.server import StandIn, running
 from dgem_matrix.standin.settings import Settings
-from dgem_matrix.suites.opening import open_run
-from dgem_matrix.suites.plan import Plan, make_plan
-from dgem_matrix.suites.session import Session
-from dgem_matrix.suites.settings import RunSettings
 
 
 async def step_by_step(plan: Plan) -> None:
@@ -52,7 +52,7 @@ def watch(servers: list[StandIn], job: Callable[[], object]) -> tuple[float, int
 
 def main(name: str = "builtin") -> None:
     matrix, key = load_matrix(name), key_for(name)
-    only = [suite for suite in matrix.tiers["T1"] if matrix.suites[suite].accuracy]
+    only = [suite for suite in matrix.tiers["T1"] if suite in matrix.scored]
     with scratch(), running(key, Settings(seed=1)) as old, running(key, Settings(seed=2)) as new:
         targets = [f"old={old.url}", f"new={new.url}"]
         plan = make_plan(RunSettings(tier="T1", matrix=name, baseline="old", only=only), [*map(parse_target, targets)])

@@ -11,7 +11,7 @@ from prefect.events.schemas.automations import AutomationCore, EventTrigger, Pos
 
 from dgem_matrix.deployments.destination import Destination, Message
 from dgem_matrix.deployments.schedules import TIER_TAG
-from dgem_matrix.deployments.wanted import TAG, Change, Wanted, outcome
+from dgem_matrix.deployments.spec import TAG, Action, Spec, outcome
 
 _DONE = "dgem.matrix.done"
 _SILENT = "Its heartbeats stopped."
@@ -47,7 +47,7 @@ def _silence(after: str, expect: str, within: timedelta, **rule: Any) -> EventTr
     return _trigger(after={after}, expect={expect}, within=within, posture=Posture.Proactive, **rule)
 
 
-def automations(wanted: Wanted, destination: Destination) -> list[AutomationCore]:
+def automations(spec: Spec, destination: Destination) -> list[AutomationCore]:
     ended = {f"prefect.flow-run.{state}" for state in ("Crashed", "Failed", "Broken", "TimedOut")}
     rules: dict[str, tuple[EventTrigger, Any]] = {
         "FAIL": (_trigger(expect={_DONE}, match={"verdict": "FAIL"}), destination.send(_FAILED)),
@@ -59,7 +59,7 @@ def automations(wanted: Wanted, destination: Destination) -> list[AutomationCore
             _silence(
                 "prefect.flow-run.heartbeat",
                 "prefect.flow-run.*",
-                wanted.heartbeat_timeout,
+                spec.heartbeat_timeout,
                 for_each={"prefect.resource.id"},
             ),
             ChangeFlowRunState(state=StateType.CRASHED, message=_SILENT),
@@ -72,7 +72,7 @@ def automations(wanted: Wanted, destination: Destination) -> list[AutomationCore
             ChangeFlowRunState(state=StateType.SCHEDULED, name="Rescheduled", message="A second and last attempt."),
         ),
     }
-    for tier, watch in wanted.watches.items():
+    for tier, watch in spec.watches.items():
         trigger = _silence(_DONE, _DONE, watch.silence, match={"tier": tier})
         rules[f"missed {tier}"] = (trigger, destination.send(_missed(tier, watch.silence)))
     return [
@@ -85,13 +85,11 @@ def _content(automation: AutomationCore) -> dict[str, Any]:
     return automation.model_dump(include={"trigger", "actions"}, exclude={"trigger": {"id"}})
 
 
-def apply_automations(
-    client: SyncPrefectClient, wanted: Wanted, destination: Destination, write: bool
-) -> Iterator[Change]:
+def apply_automations(client: SyncPrefectClient, spec: Spec, destination: Destination, write: bool) -> Iterator[Action]:
     """Any update restarts an automation's window, so an unchanged one is never written."""
     ours = (found for found in client.read_automations() if TAG in found.tags)
     existing = {found.name: found for found in ours if found.name.startswith(f"{TAG}: ")}
-    for automation in automations(wanted, destination):
+    for automation in automations(spec, destination):
         found = existing.pop(automation.name, None)
         change = outcome(found and _content(found), _content(automation))
         automation.enabled = found is None or found.enabled
@@ -99,8 +97,8 @@ def apply_automations(
             client.create_automation(automation)
         if write and found and change == "update":
             client.update_automation(found.id, automation)
-        yield Change(change, f"automation {automation.name}{'' if automation.enabled else ', switched off'}")
+        yield Action(change, f"automation {automation.name}{'' if automation.enabled else ', switched off'}")
     for found in existing.values():
         if write:
             client.delete_automation(found.id)
-        yield Change("delete", f"automation {found.name}")
+        yield Action("delete", f"automation {found.name}")

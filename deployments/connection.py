@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from dgem_matrix.errors import InputError, MatrixError
-from dgem_matrix.flows.embedded import configure
+from dgem_matrix.flows.runtime.embedded import configure
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import SyncPrefectClient

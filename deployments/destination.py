@@ -10,7 +10,7 @@ from prefect.client.schemas.objects import BlockDocument
 from prefect.events.actions import CallWebhook, DoNothing, SendNotification
 from prefect.exceptions import ObjectNotFound
 
-from dgem_matrix.deployments.wanted import TAG, Change, Wanted, outcome
+from dgem_matrix.deployments.spec import TAG, Action, Spec, outcome
 from dgem_matrix.errors import InputError
 
 _WEBHOOK_BLOCK = "dgem-matrix-alerts"
@@ -67,20 +67,20 @@ def _in_use(client: SyncPrefectClient) -> Destination:
     return Destination()
 
 
-def has_destination(client: SyncPrefectClient, wanted: Wanted) -> bool:
-    return bool(wanted.webhook or wanted.alert_block or _in_use(client).block)
+def has_destination(client: SyncPrefectClient, spec: Spec) -> bool:
+    return bool(spec.webhook or spec.alert_block or _in_use(client).block)
 
 
-def apply_destination(client: SyncPrefectClient, wanted: Wanted, write: bool) -> tuple[Destination, list[Change]]:
+def apply_destination(client: SyncPrefectClient, spec: Spec, write: bool) -> tuple[Destination, list[Action]]:
     """With neither flag the destination in use stays: forgetting one must not silence the alerts."""
-    if wanted.alert_block:
-        return _named_block(client, wanted.alert_block), []
-    if not wanted.webhook:
+    if spec.alert_block:
+        return _named_block(client, spec.alert_block), []
+    if not spec.webhook:
         return _in_use(client), []
     found = _block(client, "webhook", _WEBHOOK_BLOCK)
-    change = outcome(found and found.data["url"], wanted.webhook)
+    change = outcome(found and found.data["url"], spec.webhook)
     block = found.id if found else UUID(int=0)
     if write and change != "keep":
-        webhook = Webhook.model_validate({"url": wanted.webhook, "headers": {"Content-Type": "application/json"}})
+        webhook = Webhook.model_validate({"url": spec.webhook, "headers": {"Content-Type": "application/json"}})
         block = webhook.save(_WEBHOOK_BLOCK, overwrite=True, _sync=True)  # type: ignore[call-arg, assignment]
-    return Destination(block, is_webhook=True), [Change(change, f"block webhook/{_WEBHOOK_BLOCK}")]
+    return Destination(block, is_webhook=True), [Action(change, f"block webhook/{_WEBHOOK_BLOCK}")]

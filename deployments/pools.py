@@ -8,9 +8,9 @@ from prefect.exceptions import ObjectNotFound
 from prefect.workers.process import ProcessWorker
 from pydantic import ValidationError
 
-from dgem_matrix.deployments.wanted import HEARTBEAT_SECONDS, Change, Pool
+from dgem_matrix.deployments.spec import HEARTBEAT_SECONDS, Action, Pool
 from dgem_matrix.errors import InputError
-from dgem_matrix.flows.embedded import NO_TELEMETRY
+from dgem_matrix.flows.runtime.embedded import NO_TELEMETRY
 
 _WORKER_TYPES = {"process": "process", "cloud-run": "cloud-run-v2"}
 # dgem's limits are 1,800 s for T0 and 7,200 s for T1. Here either may first wait for the other to free the target.
@@ -38,7 +38,7 @@ def _template(pool: Pool) -> dict[str, Any]:
     return dict(CloudRunWorkerV2.get_default_base_job_template())
 
 
-def apply_pool(client: SyncPrefectClient, pool: Pool, write: bool) -> Change:
+def apply_pool(client: SyncPrefectClient, pool: Pool, write: bool) -> Action:
     """A pool that exists is left alone: its region, service account and secrets are the operator's."""
     worker_type = _WORKER_TYPES[pool.type]
     try:
@@ -52,7 +52,7 @@ def apply_pool(client: SyncPrefectClient, pool: Pool, write: bool) -> Change:
         new.base_job_template = _template(pool)
         if write:
             client.create_work_pool(new)
-        return Change("create", what)
+        return Action("create", what)
     if found.type != worker_type:
         raise InputError(f"work pool {pool.name} is of type {found.type}, not {worker_type}: choose another name")
-    return Change("keep", what)
+    return Action("keep", what)

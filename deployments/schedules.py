@@ -12,7 +12,7 @@ from prefect.client.schemas.schedules import CronSchedule
 from pydantic import ValidationError
 
 from dgem_matrix.deployments.pools import job_variables
-from dgem_matrix.deployments.wanted import TAG, Change, Wanted, outcome
+from dgem_matrix.deployments.spec import TAG, Action, Spec, outcome
 from dgem_matrix.errors import InputError
 from dgem_matrix.flows import calibration, tiers
 
@@ -27,18 +27,18 @@ def registered(client: SyncPrefectClient) -> list[DeploymentResponse]:
     return client.read_deployments(deployment_filter=DeploymentFilter(tags=DeploymentFilterTags(all_=[TAG])))
 
 
-def _crons(tier: str, wanted: Wanted) -> list[CronSchedule]:
-    if tier not in wanted.watches:
+def _crons(tier: str, spec: Spec) -> list[CronSchedule]:
+    if tier not in spec.watches:
         return []
     try:
-        return [CronSchedule(cron=wanted.watches[tier].cron, timezone=wanted.timezone)]
+        return [CronSchedule(cron=spec.watches[tier].cron, timezone=spec.timezone)]
     except ValidationError:
         raise InputError(f"--{tier.lower()}-schedule takes a cron line such as '37 5 * * *', or off") from None
 
 
-def _fields(tier: str, wanted: Wanted) -> dict[str, Any]:
+def _fields(tier: str, spec: Spec) -> dict[str, Any]:
     flow, entrypoint = _FLOWS[tier]
-    offered = {"targets": list(wanted.targets), **wanted.parameters}
+    offered = {"targets": list(spec.targets), **spec.parameters}
     return {
         "entrypoint": entrypoint,
         "description": flow.description,
@@ -46,20 +46,20 @@ def _fields(tier: str, wanted: Wanted) -> dict[str, Any]:
         "parameters": {name: value for name, value in offered.items() if name in flow.parameters.properties},
         "parameter_openapi_schema": flow.parameters.model_dump_for_openapi(),
         "enforce_parameter_schema": True,
-        "work_pool_name": wanted.pool and wanted.pool.name,
-        "job_variables": job_variables(wanted.pool, tier),
+        "work_pool_name": spec.pool and spec.pool.name,
+        "job_variables": job_variables(spec.pool, tier),
     }
 
 
-def apply_deployments(client: SyncPrefectClient, wanted: Wanted, write: bool) -> Iterator[Change]:
+def apply_deployments(client: SyncPrefectClient, spec: Spec, write: bool) -> Iterator[Action]:
     existing = {found.name: found for found in registered(client)}
     for tier, (flow, _) in _FLOWS.items():
-        name, fields, crons = tier.lower(), _fields(tier, wanted), _crons(tier, wanted)
+        name, fields, crons = tier.lower(), _fields(tier, spec), _crons(tier, spec)
         found = existing.get(name)
         before = found and ({key: getattr(found, key) for key in fields}, [one.schedule for one in found.schedules])
         change = outcome(before, (fields, crons))
         if write and change != "keep":
-            if found and found.work_pool_name and not wanted.pool:
+            if found and found.work_pool_name and not spec.pool:
                 client.delete_deployment(found.id)  # Prefect has no call that takes a deployment out of its pool
             client.create_deployment(
                 client.create_flow_from_name(flow.name),
@@ -69,5 +69,5 @@ def apply_deployments(client: SyncPrefectClient, wanted: Wanted, write: bool) ->
                 pull_steps=[],
                 **fields,
             )
-        when = f"{crons[0].cron} ({wanted.timezone})" if crons else "on demand"
-        yield Change(change, f"deployment {flow.name}/{name}: {when}{', paused' if found and found.paused else ''}")
+        when = f"{crons[0].cron} ({spec.timezone})" if crons else "on demand"
+        yield Action(change, f"deployment {flow.name}/{name}: {when}{', paused' if found and found.paused else ''}")

@@ -1,1 +1,1 @@
-"""Prefect flows and the command line."""
+"""Prefect flows, and the Python interface."""

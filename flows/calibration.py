@@ -3,6 +3,7 @@
 from prefect import flow
 from prefect.artifacts import create_table_artifact
 
+from dgem_matrix.engine.loader import matrix_of
 from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json
 from dgem_matrix.store.directory import RunDirectory
@@ -19,7 +20,7 @@ def t_cal(run_dir: str) -> list[Json]:
     directory = RunDirectory.open(run_dir)
     rows = [
         {"suite": suite, "target": target, **scores.heldout.figures}
-        for (suite, target), scores in score_run(directory, directory.matrix()).suites.items()
+        for (suite, target), scores in score_run(directory, matrix_of(directory)).suites.items()
         if scores.heldout
     ]
     if not rows:

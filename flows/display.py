@@ -7,9 +7,13 @@ from contextlib import asynccontextmanager, suppress
 from prefect import artifacts
 from prefect.events import emit_event
 
+from dgem_matrix.findings import WORST_FIRST
 from dgem_matrix.jsonio import Json
 from dgem_matrix.reports.markdown import bold, page, table
+from dgem_matrix.reports.pass_matrix import render
 from dgem_matrix.store.directory import RunDirectory
+from dgem_matrix.store.ledger import Ledger
+from dgem_matrix.store.summary import Summary
 
 _LABELS = ("tier", "gate", "target", "verdict")
 _PROGRESS_SECONDS = 5
@@ -25,7 +29,8 @@ class PrefectEvents:
     def __call__(self, event: str, fields: Json) -> None:
         if event == "dgem.matrix.gate":
             self._verdicts.add(fields["verdict"])
-            self._failed += [f"{fields['gate']} ({fields['target']})"] * (fields["verdict"] == "FAIL")
+            if fields["verdict"] == "FAIL":
+                self._failed.append(f"{fields['gate']} ({fields['target']})")
         if event == "dgem.matrix.done":
             verdict = next((verdict for verdict in ("FAIL", "REVIEW") if verdict in self._verdicts), "PASS")
             fields = fields | {"verdict": verdict, "failed_gates": ", ".join(self._failed)}
@@ -39,7 +44,7 @@ async def progress(directory: RunDirectory) -> AsyncIterator[None]:
     manifest, over = directory.manifest, asyncio.Event()
 
     def percent() -> float:
-        return 100 * len(manifest.receipts) / max(len(manifest.matrix.plan or ()), 1)
+        return 100 * len(manifest.receipts) / max(len(manifest.header.plan or ()), 1)
 
     async def follow() -> None:
         place = directory.location
@@ -64,11 +69,13 @@ async def progress(directory: RunDirectory) -> AsyncIterator[None]:
             await asyncio.wait_for(following, _PROGRESS_SECONDS)
 
 
-async def show_verdicts(summary: Json) -> None:
-    order = ("FAIL", "REVIEW", "PASS", "INFO")
-    gates = sorted(summary["gates"], key=lambda gate: order.index(gate["verdict"]))
-    rows = ((gate["gate"], gate["target"], bold(gate["verdict"]), gate["detail"]) for gate in gates)
-    overall = ", ".join(bold(f"{name}: {verdict}") for name, verdict in summary["overall"].items())
+async def show_result(result: Summary | Ledger) -> None:
     with suppress(Exception):
+        if isinstance(result, Ledger):
+            await artifacts.acreate_markdown_artifact(render.markdown(result), "pass-matrix", "The pass matrix")
+            return
+        gates = sorted(result.gates, key=lambda gate: WORST_FIRST.index(gate.verdict))
+        rows = ((gate.gate, gate.target, bold(gate.verdict), gate.detail) for gate in gates)
+        overall = ", ".join(bold(f"{name}: {verdict}") for name, verdict in result.overall.items())
         markdown = page(overall, table(("Gate", "Target", "Verdict", "Detail"), rows))
-        await artifacts.acreate_markdown_artifact(markdown, f"verdict-{summary['tier'].lower()}", "The verdict")
+        await artifacts.acreate_markdown_artifact(markdown, f"verdict-{result.tier.lower()}", "The verdict")

@@ -1,15 +1,17 @@
-"""What a caller in this process hands to a flow, and gets back, without it passing through Prefect's database."""
+"""What a caller in this process hands to a flow, and gets back, beside its parameters: the plan holds secrets."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from dgem_matrix.engine.plan import Plan
 from dgem_matrix.errors import StoreError
 from dgem_matrix.events import Listener
-from dgem_matrix.jsonio import Json
+from dgem_matrix.store.ledger import Ledger
 from dgem_matrix.store.location import Location
-from dgem_matrix.suites.plan import Plan
+from dgem_matrix.store.summary import Summary
 
 Shares = Callable[[], dict[str, float]]  # how far each target has come, from 0 to 1
 Watch = Callable[[Shares], AbstractContextManager[object]]
@@ -19,18 +21,10 @@ def ignore(result: object) -> None:
     pass
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     directory: Location
-    summary: Json
-
-    @property
-    def overall(self) -> dict[str, str]:
-        return dict(self.summary["overall"])
-
-    @property
-    def verdicts(self) -> str:
-        return ", ".join(f"{target}: {verdict}" for target, verdict in self.overall.items())
+    result: Summary | Ledger
+    gaps: int = 0  # of a recording: requests that failed in transport
 
 
 @dataclass

@@ -1,17 +1,18 @@
 """The order in which a run's steps go."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Sequence
 from typing import Any
 
+from dgem_matrix.engine.session import Session
 from dgem_matrix.errors import InputError, MatrixError, StoreError
-from dgem_matrix.flows.task_results import results_beside
+from dgem_matrix.flows.runtime.task_results import results_beside
+from dgem_matrix.jsonio import Json
 from dgem_matrix.store.manifest import Step
-from dgem_matrix.suites.session import Session
 from dgem_matrix.tasks.steps import RETRY_WAITS, check_health, run_step
 
 
-async def together(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+async def _together(jobs: Iterable[Coroutine[Any, Any, object]]) -> None:
     """The first error ends them all."""
     try:
         async with asyncio.TaskGroup() as group:
@@ -24,21 +25,25 @@ async def together(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
         raise first from None
 
 
-async def ask_targets(session: Session) -> None:
-    """Health, then every target's steps at the same time, then latency with nothing else going on."""
-    plan = session.plan
+async def ask_targets(session: Session) -> list[Json]:
+    """Health, then every target's steps at the same time, then what must run alone. Returns the tasks' results."""
+    plan, directory = session.plan, session.directory
     step_task = run_step.with_options(retry_delay_seconds=[wait * plan.policy.backoff for wait in RETRY_WAITS])
-    if session.directory.location.is_bucket:
-        step_task = step_task.with_options(result_storage=await results_beside(session.directory.location))
+    if directory.location.is_bucket:
+        step_task = step_task.with_options(result_storage=await results_beside(directory.location))
+    afresh, loop = step_task.with_options(refresh_cache=True), asyncio.get_running_loop()
+    results: dict[Step, asyncio.Future[Json | None]] = {step: loop.create_future() for step in plan.steps}
+    health: dict[str, Json] = {}
 
-    ended = {step: asyncio.Event() for step in plan.steps}
+    async def check(target: str) -> None:
+        health[target] = await check_health(target)
 
-    async def run(step: Step) -> None:
+    async def run(step: Step, earlier: Sequence[Step]) -> None:
+        result = None
         try:
-            if plan.settings.quick and step.run > 1:  # what it repeats depends on the others' first answers
-                firsts = (Step(step.suite, target) for target in plan.targets)
-                await asyncio.gather(*(ended[first].wait() for first in firsts if first in ended))
-            await step_task(*step)
+            after = [health[step.target], *filter(None, [await results[other] for other in earlier])]
+            # The manifest is the record: a cached result counts only beside a receipt whose digest was verified.
+            result = await (step_task if directory.entry(step) else afresh)(*step, after)
         except InputError:  # the run cannot be resumed on this server
             raise
         except MatrixError as error:
@@ -47,15 +52,18 @@ async def ask_targets(session: Session) -> None:
                 raise
         finally:
             session.winding_down[step].set()
-            ended[step].set()
+            if not results[step].done():
+                results[step].set_result(result)
 
     async def lane(target: str) -> None:
         async with asyncio.TaskGroup() as group:
-            for step in plan.steps:
-                if step.target == target and plan.kind(step) not in ("health", "latency"):
-                    group.create_task(run(step))
+            for step in main:
+                if step.target == target:
+                    group.create_task(run(step, plan.sampler.waits_for(step)))
                     await session.winding_down[step].wait()
 
-    await together(check_health(target) for target in plan.targets)
-    await together(lane(target) for target in plan.targets)
-    await together(run(step) for step in plan.steps if plan.kind(step) == "latency")
+    main, alone = ([step for step in plan.steps if plan.suite(step).stage == stage] for stage in ("main", "alone"))
+    await _together(map(check, plan.targets))
+    await _together(map(lane, plan.targets))
+    await _together(run(step, [other for other in main if other.target == step.target][-1:]) for step in alone)
+    return [result for step in (*main, *alone) if (result := results[step].result())]

@@ -11,7 +11,8 @@ from pathlib import Path
 from prefect.blocks.system import Secret
 from prefect.client.orchestration import get_client
 
-from dgem_matrix.client.target import Target, listed_in_environment, parse_competitor, parse_target
+from dgem_matrix.client.target import Target
+from dgem_matrix.engine.targets import listed_in_environment, parse_competitor, parse_target, read_config
 from dgem_matrix.errors import InputError
 
 _PREFIX = "dgem-matrix-target-"
@@ -64,11 +65,16 @@ def _with_token(target: Target, token: str | None) -> Target:
     return replace(target, options=target.options.model_copy(update={"key_env": variable}))
 
 
-def resolve(names: list[str], competitors: list[str]) -> list[Target]:
+def resolve(names: list[str], competitors: list[str], config: Path | None = None) -> list[Target]:
+    configured = read_config(config)
+    chosen, names = (
+        [configured[name] for name in names if name in configured],
+        [name for name in names if name not in configured],
+    )
     known = saved_targets() | {_name_of(text): {"target": text} for text in listed_in_environment()}
     if not {*names, *competitors} <= known.keys():  # not repeated: someone may have typed an address
-        choices = ", ".join(known) or "none"
+        choices = ", ".join([*configured, *known]) or "none"
         raise InputError(f"targets are chosen by name ({choices}); add one with `dgem-matrix target add`")
     parsed = [parse_target(known[name]["target"]) for name in names]
     parsed += [parse_competitor(known[name]["target"], Path()) for name in competitors]
-    return [_with_token(target, known[target.name].get("token")) for target in parsed]
+    return chosen + [_with_token(target, known[target.name].get("token")) for target in parsed]

@@ -2,7 +2,7 @@
 
 import difflib
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,13 +39,14 @@ def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     return f" (did you mean {near[0]!r}?)" if near else ""
 
 
-def explain(error: ValidationError, model: type[BaseModel]) -> tuple[Sequence[str | int], str]:
+def explain(error: ValidationError, *models: type[BaseModel]) -> tuple[Sequence[str | int], str]:
     """Where the first fault is, and its cause. An unknown key comes first, since it usually explains a missing one."""
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     place = ".".join(str(key) for key in fault["loc"] if "[" not in str(key) and key != "constrained-int")
     if fault["type"] == "extra_forbidden":
-        schema = model.model_json_schema()
-        known = {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())}
+        schemas = [model.model_json_schema() for model in models]
+        parts = (part for schema in schemas for part in (schema, *schema.get("$defs", {}).values()))
+        known = {key for part in parts for key in part.get("properties", ())} - {fault["loc"][-1]}
         return fault["loc"], f"unknown key {place!r}{suggest(str(fault['loc'][-1]), known)}"
     cause = {
         "missing": "missing",
@@ -55,12 +56,14 @@ def explain(error: ValidationError, model: type[BaseModel]) -> tuple[Sequence[st
     return fault["loc"], f"{place}: {cause}" if place else cause
 
 
-def read_document(path: Path, model: type[Model], max_bytes: int) -> Model:
+def read_document(
+    path: Path, model: type[Model], max_bytes: int, typed: Collection[str] = (), context: object = None
+) -> Model:
     """A JSON or YAML file, told apart by its name, as a validated model."""
     text = read_text(path, max_bytes)
-    value = parse_json(text, path) if path.suffix.lower() == ".json" else parse_yaml(text, path)
+    value = parse_json(text, path) if path.suffix.lower() == ".json" else parse_yaml(text, path, typed=typed)
     try:
-        return model.model_validate(value)
+        return model.model_validate(value, context=context)
     except ValidationError as error:
-        keys, cause = explain(error, model)
+        keys, cause = explain(error, model, *(context.values() if isinstance(context, dict) else ()))
         raise InputError(f"{path}:{line_of(text, keys)}: {cause}") from None

@@ -22,3 +22,21 @@ def sha256(data: bytes) -> str:
 
 def fingerprint(value: object) -> str:
     return sha256(encode(value))[:16]
+
+
+def present(**fields: Any) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def dig(value: Any, *keys: str | int) -> Any:
+    """The value at a path in JSON that may have any shape; None if it is not there."""
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
+def finite(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and abs(value) < 1e300 else None

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from prefect.runtime import task_run
 
-from dgem_matrix.suites.session import Session
+from dgem_matrix.engine.session import Session
 
 # Not a task parameter: it holds addresses and tokens, and Prefect inspects parameters.
 session: ContextVar[Session] = ContextVar("session")

@@ -6,6 +6,7 @@ from prefect import task
 from prefect.runtime import task_run
 
 from dgem_matrix.errors import AnswersMissing
+from dgem_matrix.jsonio import Json
 from dgem_matrix.store.manifest import Step
 from dgem_matrix.tasks.common import named, session
 
@@ -13,19 +14,21 @@ RETRY_WAITS = (2, 10)  # in units of the client's first backoff
 
 
 @task(name="health", task_run_name=named("health: {target}".format), persist_result=False)
-async def check_health(target: str) -> None:
+async def check_health(target: str) -> Json:
     await session.get().check_health(target)
+    return {"target": target, **session.get().directory.manifest.header.target(target).health}
 
 
-def _run_name(suite: str, target: str, run: int, perm: str | None) -> str:
+def _run_name(suite: str, target: str, run: int, perm: str | None, after: object) -> str:
     return f"{suite}{f' ({perm})' if perm else ''}: {target}, run {run}"
 
 
 def _cache_key(context: Any, parameters: dict[str, Any]) -> str:
-    return f"dgem-matrix/{session.get().directory.manifest.key}/{Step(**parameters).name}"
+    step = Step(*(parameters[name] for name in Step._fields))
+    return f"dgem-matrix/{session.get().directory.manifest.id}/{step.name}"
 
 
-def answers_are_missing(task: Any, run: Any, state: Any) -> bool:
+def _answers_are_missing(task: Any, run: Any, state: Any) -> bool:
     return isinstance(state.data, AnswersMissing)
 
 
@@ -36,7 +39,10 @@ def answers_are_missing(task: Any, run: Any, state: Any) -> bool:
     persist_result=True,
     result_serializer="json",
     retries=len(RETRY_WAITS),
-    retry_condition_fn=answers_are_missing,
+    retry_condition_fn=_answers_are_missing,
 )
-async def run_step(suite: str, target: str, run: int, perm: str | None) -> str:
-    return await session.get().run_step(Step(suite, target, run, perm), task_run.run_count > len(RETRY_WAITS))
+async def run_step(suite: str, target: str, run: int, perm: str | None, after: list[Json]) -> Json:
+    """`after` holds the results of the tasks that it follows."""
+    return {
+        "receipt": await session.get().run_step(Step(suite, target, run, perm), task_run.run_count > len(RETRY_WAITS))
+    }

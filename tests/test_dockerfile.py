@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from dgem_matrix.cases import lock as locks
-from dgem_matrix.cases import vision
-from dgem_matrix.cases.sources import Sources
-from dgem_matrix.client.target import parse_target
-from dgem_matrix.suites.plan import make_plan
-from dgem_matrix.suites.settings import RunSettings
+from dgem_matrix.datasets import lock as locks
+from dgem_matrix.datasets.sources import Sources
+from dgem_matrix.dgem.cases import vision
+from dgem_matrix.engine.plan import make_plan
+from dgem_matrix.engine.settings import RunSettings
+from dgem_matrix.engine.targets import parse_target
 from tests.support.command import executable
 from tests.support.data import data_folder
 from tests.support.scripted import scripted

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from dgem_matrix.cases.files import read_cases
-from dgem_matrix.definition.loader import load_matrix
+from dgem_matrix.engine.loader import load_matrix
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TEAM = {"type": "choice", "criteria": {"billing": "charges and invoices", "shipping": None}}

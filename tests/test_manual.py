@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dgem_matrix.flows.cli.main import make_parser
+from dgem_matrix.cli.main import make_parser
 from tests.support.bucket import BUCKET
 from tests.support.scripted import HEALTHY, chat_reply, own_matrix, says_yes, scripted
 

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = {"matrix": "", "flows": "flows/", "tasks": "tasks/", "deployments": "deployments/"}
+FOLDERS = {"matrix": "", "cli": "cli/", "flows": "flows/", "tasks": "tasks/", "deployments": "deployments/"}
 
 
 def test_the_wheel_holds_every_file_under_one_namespace(tmp_path):
@@ -27,7 +27,7 @@ def test_the_wheel_holds_every_file_under_one_namespace(tmp_path):
 def test_quick_commands_import_nothing_heavy():
     script = """
 import sys
-from dgem_matrix.flows.cli.main import main
+from dgem_matrix.cli.main import main
 main(["list"])
 main(["run", "--matrix", "builtin", "--tier", "T1", "--target", "a=http://127.0.0.1:9", "--plan"])
 print(sorted({"prefect", "polars", "scipy", "aiohttp", "gcsfs"} & set(sys.modules)))

@@ -4,12 +4,14 @@ import hashlib
 from collections.abc import Sequence
 
 from dgem_matrix import jsonio
-from dgem_matrix.cases.golden.checks import check_keys
 from dgem_matrix.cases.model import Case
+from dgem_matrix.checks.registry import check_keys
 
 
 def request_digest(case: Case) -> str:
     """The same for two cases that the model cannot tell apart, whatever they expect."""
+    if case.is_chat:
+        return jsonio.fingerprint(case.state)
     questions = [(question.type, question.instructions, question.criteria) for question in case.questions]
     images = [image.name for image in case.images]
     return jsonio.fingerprint((case.state, case.instructions, case.samples, images, questions))
@@ -31,5 +33,5 @@ def case_digest(cases: Sequence[Case]) -> str:
             jsonio.encode((case.id, case.subset, case.state, case.instructions, case.samples, images, questions))
         )
         if case.checks:
-            digest.update(jsonio.encode(check_keys(case)))
+            digest.update(jsonio.encode(check_keys(case.checks)))
     return digest.hexdigest()[:16]

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from dgem_matrix import inputs
 from dgem_matrix.cases import labelled, records, tables
 from dgem_matrix.cases.model import Case, Question, QuestionType, yes_or_no
-from dgem_matrix.definition.model import Strict
+from dgem_matrix.definition.base import Strict
 from dgem_matrix.errors import InputError
 
 
@@ -94,7 +94,7 @@ def _case(record: Any, position: int) -> Case:
     return CaseEntry.model_validate(record).case()
 
 
-def _labelled(path: Path, table: tables.Table, question: str | None) -> list[Case]:
+def _labelled(path: Path, table: tables.Sheet, question: str | None) -> list[Case]:
     return records.collect(path, labelled.labelled_cases(path, table, question), lambda case, _: case, CaseEntry)
 
 

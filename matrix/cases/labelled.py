@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from dgem_matrix import limits
 from dgem_matrix.cases.model import Case, Question
 from dgem_matrix.cases.records import NOTES
-from dgem_matrix.cases.tables import Table, column_name
-from dgem_matrix.cases.text import composed, folded
+from dgem_matrix.cases.tables import Sheet, column_name
 from dgem_matrix.errors import InputError
+from dgem_matrix.text import composed, folded
 
 # Within a role, a name in an earlier group wins; two names of one group are ambiguous.
 _ROLES = {
@@ -117,17 +117,17 @@ def _questions(examples: list[_Example], column: str, instructions: str | None, 
     return {label: Question("label", "choice", asked, criteria, options[_key(label)]) for label in counts}
 
 
-def as_table(path: Path, records: Iterable[tuple[int, Any]]) -> Table:
+def as_table(path: Path, records: Iterable[tuple[int, Any]]) -> Sheet:
     """Of JSON or YAML, where a record may leave a key out."""
     rows = []
     for line, record in islice(records, limits.CASES_PER_SUITE + 1):
         if not isinstance(record, dict):
             raise InputError(f"{path}:{line}: should be an object with the keys {WANTED}")
         rows.append((line, {column_name(key): value for key, value in record.items()}))
-    return Table(rows[0][0], list(dict.fromkeys(key for _, row in rows for key in row)), iter(rows))
+    return Sheet(rows[0][0], list(dict.fromkeys(key for _, row in rows for key in row)), iter(rows))
 
 
-def labelled_cases(path: Path, table: Table, instructions: str | None) -> Iterator[tuple[int, Case]]:
+def labelled_cases(path: Path, table: Sheet, instructions: str | None) -> Iterator[tuple[int, Case]]:
     place = f"{path}:{table.line}"
     columns = _columns(table.columns, place)
     examples = list(_examples(path, table.rows, columns))

@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal
+
+from dgem_matrix.jsonio import as_text
+
+if TYPE_CHECKING:
+    from dgem_matrix.checks.base import Check
 
 QuestionType = Literal["noul", "choice", "score"]
 
@@ -32,16 +37,6 @@ class Question:
         return tuple(str(level) for level in range(len(self.criteria)))
 
 
-class CheckResult(NamedTuple):
-    check: str  # as a reader would name it: `must_include "14 days"`
-    passed: bool
-    detail: str = ""  # why it failed
-
-
-class Check(Protocol):
-    def run(self, output: str) -> CheckResult: ...
-
-
 @dataclass(frozen=True, slots=True)
 class Case:
     """A golden case has chat messages for its `state`, no questions, and `checks` on the text of the answer."""
@@ -55,7 +50,11 @@ class Case:
     instructions: str | None = None  # context that all questions share
     samples: int | str | None = None
     images: tuple[Path, ...] = ()
-    checks: tuple[Check, ...] = ()
+    checks: tuple["Check", ...] = ()
+
+    @property
+    def is_chat(self) -> bool:
+        return not self.questions
 
 
 def yes_or_no(value: object) -> str:
@@ -63,3 +62,11 @@ def yes_or_no(value: object) -> str:
     if text not in ("yes", "true", "1", "no", "false", "0"):
         raise ValueError(f"{value!r} is neither yes nor no")
     return "yes" if text in ("yes", "true", "1") else "no"
+
+
+def label_text(case: Case | None, qid: str | None, label: str | None) -> str | None:
+    """A level's own words in place of its index."""
+    question = next((question for question in case.questions if question.id == qid), None) if case else None
+    if question and question.type == "score" and label in question.labels:
+        return as_text(question.criteria[int(str(label))])
+    return label

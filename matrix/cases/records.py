@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 
 from dgem_matrix import inputs, limits
 from dgem_matrix.cases.model import Case
-from dgem_matrix.cases.text import folded
 from dgem_matrix.errors import InputError
 from dgem_matrix.syntax.json_text import json_at
 from dgem_matrix.syntax.yaml_text import yaml_documents
+from dgem_matrix.text import folded
 
 NOTES = ("description", "note", "notes", "comment", "comments", "remarks", "metadata", "tags")  # read by people only
 _GAP = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*+")

@@ -19,7 +19,7 @@ Cells = Iterator[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
-class Table:
+class Sheet:
     line: int  # of the header
     columns: list[str]  # in lower case, with `_` between words
     rows: Iterator[tuple[int, dict[str, str]]]
@@ -29,7 +29,7 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv", ".tab")
 
 
-def listed(cell: str, path: Path, line: int) -> Any:
+def list_in(cell: str, path: Path, line: int) -> Any:
     """A list in a cell, as JSON or as pandas writes one."""
     if cell.lstrip("[{ ").startswith("'") and "\\" not in cell:
         return parse_yaml(cell, path, line)
@@ -70,7 +70,7 @@ def _rows(cells: Cells, names: list[str], path: Path) -> Iterator[tuple[int, dic
         yield line, {name: row[at] if at < len(row) else "" for at, name in kept}
 
 
-def read_table(path: Path, is_header: Callable[[Collection[str]], bool], wanted: str) -> Table:
+def read_table(path: Path, is_header: Callable[[Collection[str]], bool], wanted: str) -> Sheet:
     """The header is the first row, under any separator, with two names or more that `is_header` accepts."""
     text = inputs.read_text(path, limits.CASE_FILE_BYTES)
     csv.field_size_limit(limits.FIELD_CHARS)
@@ -92,4 +92,4 @@ def read_table(path: Path, is_header: Callable[[Collection[str]], bool], wanted:
         if count > 1:
             raise InputError(f"{path}:{line}: the column {name!r} is there twice")
     below = (row for row in _cells(text, delimiter, path) if row[0] > line)
-    return Table(line, columns, _rows(below, names, path))
+    return Sheet(line, columns, _rows(below, names, path))

@@ -2,9 +2,11 @@
 
 import json
 from functools import cache
+from pathlib import Path
 
-from dgem_matrix.definition.loader import DATA
 from dgem_matrix.jsonio import Json
+
+DATA = Path(__file__).parents[1] / "data"
 
 
 @cache

@@ -25,17 +25,16 @@ def credential_headers(target: Target) -> dict[str, str]:
         if not token:  # the option is not repeated: people paste the key itself there
             raise InputError(f"target {target.name}: the variable that `key_env` names is not set")
     else:
-        token = "" if target.is_competitor or target.is_openai else _secret("DGEM_MATRIX_TOKEN")
-    server_key = _secret("DGEM_SERVER_KEY").split(",")[0].strip() if target.is_dgem else ""
-    headers = {"authorization": f"Bearer {token}"} if token else {}
-    return headers | ({"x-dgem-key": server_key} if server_key else {})
+        shared = None if target.is_competitor else target.protocol.token_variable
+        token = _secret(shared) if shared else ""
+    keys = {header: _secret(name).split(",")[0].strip() for header, name in target.protocol.key_headers.items()}
+    return {header: value for header, value in {"authorization": token and f"Bearer {token}", **keys}.items() if value}
 
 
 class Credentials:
-    rejection_hint = "check #key_env, or DGEM_MATRIX_TOKEN for a dgem server"
-
-    def __init__(self, fixed: dict[str, str]) -> None:
+    def __init__(self, fixed: dict[str, str], rejection_hint: str = "check #key_env") -> None:
         self._fixed = fixed
+        self.rejection_hint = rejection_hint
 
     def check(self) -> None:
         """Blocks, and raises InputError if there is nothing to send."""
@@ -49,10 +48,8 @@ class Credentials:
 
 
 class GoogleCredentials(Credentials):
-    rejection_hint = "its Google token was rejected; check the account, and #auth"
-
     def __init__(self, target: Target, fixed: dict[str, str], redactor: Redactor) -> None:
-        super().__init__(fixed)
+        super().__init__(fixed, "its Google token was rejected; check the account, and #auth")
         self._name = target.name
         self._keeper = keeper(target.audience if target.google_auth == "id-token" else None)
         self._redactor = redactor
@@ -88,7 +85,7 @@ def credentials_for(target: Target, redactor: Redactor) -> Credentials:
     """A token that the user gave wins over one from Google."""
     fixed = credential_headers(target)
     if "authorization" in fixed or target.google_auth == "none":
-        return Credentials(fixed)
+        return Credentials(fixed, " or ".join(filter(None, ("check #key_env", target.protocol.token_variable))))
     return GoogleCredentials(target, fixed, redactor)
 
 

@@ -1,4 +1,4 @@
-"""A target being asked: places in flight, retries, and stopping when it is no use to go on."""
+"""A target being asked: slots in flight, retries, and stopping when it is no use to go on."""
 
 import asyncio
 import time
@@ -9,35 +9,33 @@ from dataclasses import dataclass, field
 from dgem_matrix import jsonio
 from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.reply import Reply
-from dgem_matrix.client.retry import RetryPolicy, is_passing, retry_after
+from dgem_matrix.client.retry import RetryPolicy, is_transient, retry_after
 from dgem_matrix.client.target import Target
-from dgem_matrix.client.transport import Transport
 from dgem_matrix.errors import TargetStopped
 from dgem_matrix.redact import Redactor
 
 GIVE_UPS_BEFORE_STOP = 8  # different requests that used up their retries, with no answer in between
-OTHER_PROTOCOLS = "for another kind of server, add #protocol=systemone or openai"
 
 
 @dataclass
 class Server:
     """What targets with the same base URL share."""
 
-    width: int
-    places: asyncio.Semaphore = field(init=False)
-    quiet_until: float = 0.0
+    concurrency: int
+    slots: asyncio.Semaphore = field(init=False)
+    paused_until: float = 0.0
 
     def __post_init__(self) -> None:
-        self.places = asyncio.Semaphore(self.width)
+        self.slots = asyncio.Semaphore(self.concurrency)
         self._reserving = asyncio.Lock()
 
     @asynccontextmanager
     async def reserved(self, count: int) -> AsyncIterator[None]:
-        """Places for a child process that sends requests of its own."""
+        """Slots for a child process that sends requests of its own."""
         async with AsyncExitStack() as held:
             async with self._reserving:  # two that each held some would wait for ever
-                for _ in range(min(count, self.width)):
-                    await held.enter_async_context(self.places)
+                for _ in range(min(count, self.concurrency)):
+                    await held.enter_async_context(self.slots)
             yield
 
 
@@ -57,20 +55,25 @@ class Endpoint:
         self.redactor = redactor
         self.policy = policy
         self.stopped: str | None = None
-        self.refused_parameters: frozenset[str] | None = None  # until a reply or the handshake has settled it
+        self.parameters_settled = bool(target.without)  # by a reply, or by the protocol's handshake
         self.handshake = asyncio.Lock()
-        self.on_refused_parameters: Callable[[frozenset[str]], None] = lambda names: None
         self.on_served_model: Callable[[str], None] = lambda name: None
+        self.on_change: Callable[[Target], None] = lambda target: None
         self._turn = asyncio.Lock()
         self._next_start = 0.0
         self._timeout = timeout
-        self._transport = Transport(target.base, redactor)
+        self._transport = target.protocol.connect(target, redactor)
         self._given_up: set[int] = set()
         self._in_a_row = 0
         self._stop = asyncio.Event()
 
     async def aclose(self) -> None:
         await self._transport.aclose()
+
+    def learn(self, target: Target) -> None:
+        """Takes the target as the server has shown it to be."""
+        self.target = target
+        self.on_change(target)
 
     def stop(self, cause: str) -> None:
         self.stopped = self.stopped or f"target stopped: {cause}"
@@ -81,7 +84,7 @@ class Endpoint:
             raise TargetStopped(self.stopped)
 
     async def attempt(self, path: str, body: object = None, timeout: float | None = None) -> Reply:
-        """One request, at once: no place is waited for, and only a token that was rejected earns a second try."""
+        """One request, at once: no slot is waited for, and only a token that was rejected earns a second try."""
         content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
         seconds = min(timeout or self._timeout, self._timeout)
         try:
@@ -95,32 +98,32 @@ class Endpoint:
         return reply
 
     @asynccontextmanager
-    async def _place(self) -> AsyncIterator[None]:
-        """`rpm` is this target's own, so it waits out its pace without holding one of the server's places."""
+    async def _slot(self) -> AsyncIterator[None]:
+        """`rpm` is this target's own, so it waits out its pace without holding one of the server's slots."""
         rpm = self.target.options.rpm
         async with AsyncExitStack() as held:
             async with self._turn if rpm else nullcontext():
                 if (early := self._next_start - time.monotonic()) > 0:
                     await self._sleep(early)
-                await held.enter_async_context(self.server.places)
-                while not self.stopped and (quiet := self.server.quiet_until - time.monotonic()) > 0:
+                await held.enter_async_context(self.server.slots)
+                while not self.stopped and (quiet := self.server.paused_until - time.monotonic()) > 0:
                     await self._sleep(quiet)
                 self.raise_if_stopped()
                 self._next_start = time.monotonic() + 60 / rpm if rpm else 0.0
             yield
 
     async def request(self, path: str, body: object = None) -> Reply:
-        """Waits for a place, and retries what may pass."""
+        """Waits for a slot, and retries what may pass."""
         content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
         retries = 0
         while True:
-            async with self._place():
+            async with self._slot():
                 reply = await self.attempt(path, content)
             wait = self.policy.wait(reply, retries)
             if wait is None:
                 self.observe(reply, hash(content))
                 return reply
-            self.server.quiet_until = max(self.server.quiet_until, time.monotonic() + retry_after(reply))
+            self.server.paused_until = max(self.server.paused_until, time.monotonic() + retry_after(reply))
             await self._sleep(wait)
             retries += 1
 
@@ -129,20 +132,16 @@ class Endpoint:
         if reply.status == 401:
             self.stop(f"HTTP 401: {reply.error}; {self.credentials.rejection_hint}")
             self.raise_if_stopped()
-        if not is_passing(reply) and reply.status not in (403, 404, 405):
+        if not is_transient(reply) and reply.status not in (403, 404, 405):
             self._in_a_row = 0
             return
         self._in_a_row += request not in self._given_up
         self._given_up.add(request)
         if self._in_a_row >= GIVE_UPS_BEFORE_STOP:
-            hint = f"; {OTHER_PROTOCOLS}" if reply.status in (404, 405) and self.target.is_dgem else ""
-            self.stop(f"{self._in_a_row} requests in a row failed, the last with {describe(reply)}{hint}")
+            hint = self.target.protocol.hint_if_not_found if reply.status in (404, 405) else ""
+            self.stop(f"{self._in_a_row} requests in a row failed, the last with {reply.fault}{hint}")
             self.raise_if_stopped()
 
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stop.wait(), seconds)
-
-
-def describe(reply: Reply) -> str:
-    return f"HTTP {reply.status}: {reply.error}" if reply.status else str(reply.error)

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Self
 
-from dgem_matrix import refusals
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.errors import InputError
+from dgem_matrix.response import classify
 
 LONGEST_WAIT = 120.0
 
 
-def is_passing(reply: Reply) -> bool:
+def is_transient(reply: Reply) -> bool:
     """Whether the same request may succeed later. A refusal will not, even when an older server wraps it in a 502."""
     if reply.error is None:
         return False
     if reply.status in (None, 200, 408, 429, 503):  # 200: a body that was cut short
         return True
-    refused = refusals.classify(reply.status, reply.error) != "error" or re.search(r"upstream 4\d\d", reply.error)
+    refused = classify(reply.status, reply.error) != "error" or re.search(r"upstream 4\d\d", reply.error)
     return reply.status is not None and reply.status >= 500 and reply.status != 501 and not refused
 
 
@@ -56,6 +56,6 @@ class RetryPolicy:
     def wait(self, reply: Reply, retries_made: int) -> float | None:
         """Seconds until the next attempt, or None to give up."""
         allowed = self.rate_limit_retries if reply.status == 429 else self.retries
-        if not is_passing(reply) or reply.timed_out or retries_made >= allowed:
+        if not is_transient(reply) or reply.timed_out or retries_made >= allowed:
             return None
         return max(retry_after(reply), self.backoff * (1 << min(retries_made, 4)) * random.uniform(0.5, 1.5))

@@ -7,13 +7,12 @@ import ssl
 import time
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
 from dgem_matrix import limits
-from dgem_matrix.client.reply import Reply
+from dgem_matrix.client.reply import Reply, error_text
 from dgem_matrix.proxies import proxy_for
 from dgem_matrix.redact import Redactor
 
@@ -40,16 +39,6 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno) if error.errno > 0 else "the host name was not found"
     return type(error).__name__
-
-
-def error_text(body: Any, text: str) -> str:
-    if isinstance(body, dict):
-        error = body.get("error")
-        message = error.get("message") if isinstance(error, dict) else error
-        found = message or body.get("message") or body.get("detail")
-        if isinstance(found, str):
-            return found
-    return text
 
 
 class Transport:

@@ -8,14 +8,14 @@ import time
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from urllib.parse import quote
 
 import httpx
-from huggingface_hub import hf_hub_url
 
 from dgem_matrix import jsonio, limits
-from dgem_matrix.cases.lock import LockedFile
 from dgem_matrix.client.reply import Reply
-from dgem_matrix.client.retry import RetryPolicy, is_passing
+from dgem_matrix.client.retry import RetryPolicy, is_transient
+from dgem_matrix.datasets.lock import LockedFile
 from dgem_matrix.errors import InputError, MatrixError
 
 HOSTS = {  # the variable that names a mirror, and the host itself
@@ -45,7 +45,7 @@ def _request(file: LockedFile) -> tuple[str, dict[str, str]]:
     token = os.environ.get("HF_TOKEN", "").strip()
     if not re.fullmatch(r"[!-~]*", token):
         raise InputError("HF_TOKEN holds a character that no token has")
-    url = hf_hub_url(file.repo, file.path, repo_type="dataset", revision=file.revision, endpoint=endpoint)
+    url = f"{endpoint}/datasets/{file.repo}/resolve/{file.revision}/{quote(file.path)}"
     return url, {"Authorization": f"Bearer {token}"} if token else {}  # httpx drops it on a redirect to another host
 
 
@@ -97,7 +97,7 @@ class Downloader:
         while (reply := self._get(*_request(file))).error:
             wait = (patient if reply.status == 429 else self.policy).wait(reply, retries)
             if wait is None:
-                if is_passing(reply) and reply.status in (None, 429):
+                if is_transient(reply) and reply.status in (None, 429):
                     self._down[file.host] = reply.error
                 wants_token = file.host == "huggingface" and reply.status in (401, 403, 429)
                 raise NotFetched(reply.error + "; a valid HF_TOKEN may help" * wants_token)

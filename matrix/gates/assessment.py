@@ -14,7 +14,7 @@ from dgem_matrix.gates.budget import COLLAPSE_SHARE, LARGE_LOSS_SHARE, SHARES, s
 from dgem_matrix.gates.loss import Limits, Loss, measure
 from dgem_matrix.scoring.agreement import Codes
 from dgem_matrix.scoring.exact import count_p, sign_flip_p
-from dgem_matrix.scoring.paired import Differences, Evidence, Pair, evidence, joined
+from dgem_matrix.scoring.paired import Differences, Evidence, Pair, concatenated, evidence
 from dgem_matrix.scoring.statistics import Floats
 
 Sign = Literal["broken", "drift", "instability", "confidence"]
@@ -189,7 +189,7 @@ def assess(pairs: Mapping[str, Pair], thresholds: Thresholds) -> tuple[Assessmen
     """The tier, and each of its suites."""
     budget = thresholds.false_alarm_budget
     found = {name: evidence(pair) for name, pair in pairs.items()}
-    whole = joined(list(found.values()))
+    whole = concatenated(list(found.values()))
     limits = _limits(thresholds, budget * SHARES["tier"], budget * LARGE_LOSS_SHARE, thresholds.tier_drop_pp)
     tier = _assess(_Scope(whole, limits, budget / 2, _tier_units(pairs)), whole, thresholds)
 

@@ -1,72 +1,40 @@
 """A broken baseline lets no candidate pass."""
 
-from collections.abc import Collection
-from dataclasses import replace
-from http import HTTPStatus
+from collections.abc import Collection, Iterator
 
-from dgem_matrix.gates.coverage import tolerated_errors
-from dgem_matrix.gates.model import (
-    AgainstBaseline,
-    BrokenBaseline,
-    Change,
-    ContractFaults,
-    Coverage,
-    FewerAnswers,
-    Finding,
-    Gate,
-    MissingSteps,
-    NoAnswers,
-    Outcome,
-    Reason,
-    Verdict,
-)
+from dgem_matrix.findings import Finding, Gate, Verdict, joined, listed
+from dgem_matrix.gates.coverage import fewer_answers, tolerated_errors
+from dgem_matrix.gates.wording import FIND_THE_CAUSE
 from dgem_matrix.scoring.run import RunScores
 
+_MEND = "Mend the baseline, then run again. Until then no candidate can pass."
 
-def breaks_baseline(gate: Gate) -> bool:
-    """Whether a gate on the baseline itself makes it unfit. An older server may just reject other requests."""
-    if not isinstance(faults := gate.finding, ContractFaults):
-        return gate.verdict == Verdict.FAIL
-    statuses = [status for status, _ in faults.unexpected.values()]
-    crashed = any(isinstance(status, int) and status >= HTTPStatus.INTERNAL_SERVER_ERROR for status in statuses)
-    return bool(faults.wrong or faults.unreadable or crashed)
+BASELINE_UNANSWERED = Finding(Verdict.REVIEW, "baseline has no answered items", _MEND, not_compared=True)
+BASELINE_NEVER_RIGHT = Finding(Verdict.REVIEW, "the baseline got no case right, so no loss could show", _MEND)
+NOTHING_SHARED = Finding(
+    Verdict.REVIEW, "no item was answered by both the candidate and the baseline", FIND_THE_CAUSE, not_compared=True
+)
 
 
-def check_baseline(
-    scores: RunScores, baseline: str, own_gates: list[Gate], target: str, assessed: Collection[str]
-) -> Outcome | None:
+def _fewer_answers(scores: RunScores, baseline: str, target: str, assessed: Collection[str]) -> Iterator[str]:
+    for name in scores.matrix.suites:
+        theirs, ours = scores.tallies.get((name, baseline)), scores.tallies.get((name, target))
+        if name in assessed or not theirs or not ours or ours.answered <= theirs.answered:
+            continue
+        if theirs.mostly_unanswered or min(ours.answered - theirs.answered, theirs.errors) > tolerated_errors(
+            scores, theirs
+        ):
+            yield fewer_answers(name, theirs, ours)
+
+
+def check_baseline(scores: RunScores, own_gates: list[Gate], target: str, assessed: Collection[str]) -> Finding | None:
     """In the `assessed` suites, rule v3 has weighed both sides' missing answers itself."""
-    faults = [gate for gate in own_gates if breaks_baseline(gate)]
-    if lost := [one for one in _lost(scores, baseline, target) if one.suite not in assessed]:
-        faults.append(Gate("coverage", baseline, Verdict.REVIEW, Coverage([*lost], [])))
-    return Outcome(Verdict.REVIEW, BrokenBaseline(baseline, faults)) if faults else None
-
-
-def with_missing_comparisons(scores: RunScores, gates: list[Gate]) -> list[Gate]:
-    """Marks those of a candidate's gates that say why it was not compared with its baseline or reference."""
-    compared = any(isinstance(gate.finding, Change | AgainstBaseline) for gate in gates)
-
-    def is_missing(finding: Finding) -> bool:
-        if isinstance(finding, BrokenBaseline):
-            return any(isinstance(fault.finding, MissingSteps | NoAnswers) for fault in finding.faults)
-        if finding in (Reason.BASELINE_UNANSWERED, Reason.NOTHING_SHARED):
-            return True
-        if finding is Reason.NO_ACCURACY_JUDGED:  # with --only, none may have been asked for
-            return not scores.manifest.matrix.left_out
-        return finding in (Reason.BASELINE_NEVER_RIGHT, Reason.NOTHING_APPLICABLE) and not compared
-
-    return [replace(gate, not_compared=is_missing(gate.finding)) for gate in gates] if scores.partner else gates
-
-
-def _lost(scores: RunScores, baseline: str, target: str) -> list[FewerAnswers]:
-    return [
-        FewerAnswers(name, theirs.answered, ours.answered, theirs.misses)
-        for name in scores.matrix.suites
-        if (theirs := scores.tallies.get((name, baseline)))
-        and (ours := scores.tallies.get((name, target)))
-        and ours.answered > theirs.answered
-        and (
-            theirs.mostly_unanswered
-            or min(ours.answered - theirs.answered, theirs.errors) > tolerated_errors(scores, theirs)
-        )
-    ]
+    baseline = scores.header.baseline or ""
+    failed = [gate for gate in own_gates if gate.verdict == Verdict.FAIL and not gate.finding.spares_baseline]
+    faults = [f"{gate.name} ({gate.finding.detail})" for gate in failed]
+    if fewer := listed("fewer answered items", _fewer_answers(scores, baseline, target, assessed), "; "):
+        faults.append(f"coverage ({fewer})")
+    if not faults:
+        return None
+    missing = any(gate.finding.is_missing for gate in failed)
+    return Finding(Verdict.REVIEW, f"baseline {baseline} is broken: {joined(*faults)}", _MEND, not_compared=missing)

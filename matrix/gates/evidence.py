@@ -1,29 +1,19 @@
 """Nothing passes on missing evidence."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+
 from dgem_matrix import limits
-from dgem_matrix.gates.model import (
-    AgainstBaseline,
-    AgainstReference,
-    Change,
-    Gate,
-    MissingSteps,
-    MostlyUnjudged,
-    NoAnswers,
-    NotApplicable,
-    Outcome,
-    Reason,
-    SubsetFloor,
-    Verdict,
-    VersionChanged,
-)
+from dgem_matrix.findings import Finding, Verdict, joined
+from dgem_matrix.gates.wording import FIND_THE_CAUSE
+from dgem_matrix.jsonio import Json
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.scoring.served import model_change
-from dgem_matrix.scoring.tally import Misses
 from dgem_matrix.store.manifest import Step, TargetEntry
 
 
 def planned_suites(scores: RunScores) -> list[str]:
-    header = scores.manifest.matrix
+    header = scores.header
     recorded = (record.suite for record in (*(header.plan or ()), *scores.manifest.receipts))
     return list(dict.fromkeys((*header.suites, *recorded)))
 
@@ -31,63 +21,77 @@ def planned_suites(scores: RunScores) -> list[str]:
 def _implied_steps(scores: RunScores, name: str, target: str) -> list[Step]:
     """dgem's harness records no plan, and no step that crashed. Its matrix files were edited in place, so their run
     counts stand in only for an interrupted run; otherwise a target owes what any target was asked."""
-    header = scores.manifest.matrix
+    header = scores.header
     recorded = [entry for entry in scores.manifest.receipts if entry.suite == name]
     runs, perms = max((entry.run for entry in recorded), default=1), [entry.perm for entry in recorded]
     if not header.finished and (suite := scores.matrix.suites.get(name)):
-        runs, perms = max(runs, suite.runs_in(header.tier)), [*perms, *(suite.permutes or ())]
+        due = suite.repeats(header.tier)
+        runs, perms = max(runs, due[-1][0]), [*perms, *(perm for _, perm in due if perm)]
     orders = dict.fromkeys(perms or [None])
     return [Step(name, target, run, perm) for run in range(1, min(runs, limits.RUNS) + 1) for perm in orders]
 
 
-def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Outcome | None:
+def _named(steps: list[Step]) -> str:
+    return ", ".join(f"run {step.run}" + (f" ({step.perm})" if step.perm else "") for step in steps)
+
+
+def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Finding | None:
     """Why the suite cannot be judged on this target; None if every planned step has a receipt with answers."""
     if suite in target.not_applicable:
-        return Outcome(Verdict.INFO, NotApplicable(target.not_applicable[suite]))
+        return Finding(Verdict.INFO, f"not applicable: {target.not_applicable[suite]}")
     manifest, key = scores.manifest, (suite, target.name)
     done = [entry.step for entry in manifest.receipts if (entry.suite, entry.config) == key]
     errors = {failure.step: failure.error for failure in manifest.failures if (failure.suite, failure.config) == key}
-    planned = [record.step for record in manifest.matrix.plan or () if (record.suite, record.config) == key]
-    if manifest.matrix.plan is None:
+    planned = [record.step for record in manifest.header.plan or () if (record.suite, record.config) == key]
+    if manifest.header.plan is None:
         planned = _implied_steps(scores, suite, target.name)
     due = [*planned, *errors] or done or [Step(*key)]
-    if missing := {step: errors.get(step) for step in due if step not in done}:
-        return Outcome(Verdict.FAIL, MissingSteps(missing))
+    missing: dict[str, list[Step]] = defaultdict(list)
+    for step in dict.fromkeys(step for step in due if step not in done):
+        missing[errors.get(step) or "not run"].append(step)
+    if missing:
+        detail = joined(*(f"no receipt for {_named(steps)}: {cause}" for cause, steps in missing.items()))
+        return Finding(
+            Verdict.FAIL, detail, "Mend the cause, then run the same command with --resume.", is_missing=True
+        )
     if empty := [step for step in done if step in scores.empty]:
-        misses = scores.tallies[key].misses if key in scores.tallies else Misses()
-        return Outcome(Verdict.FAIL, NoAnswers(empty, len(empty) < len(done), misses))
+        where = f" in {_named(empty)}" if len(empty) < len(done) else ""
+        causes = f": {tally.misses}" if (tally := scores.tallies.get(key)) and tally.misses.counts else ""
+        detail = f"no answered items{where} (all refused, n/a or errors){causes}"
+        return Finding(Verdict.FAIL, detail, FIND_THE_CAUSE, is_missing=True)
     return None
 
 
-def check_version(scores: RunScores, target: TargetEntry) -> Outcome | None:
+def _version(health: Json) -> str:
+    return " ".join(f"{key}={value}" for key, value in health.items() if value is not None) or "unknown"
+
+
+def check_version(scores: RunScores, target: TargetEntry) -> Finding | None:
     """Answers from two versions of a server say nothing sure about either."""
     if target.health_at_end and target.health_at_end != target.health:
-        return Outcome(Verdict.FAIL, VersionChanged(target.health, target.health_at_end))
-    if change := model_change(scores.served.get(target.name, [])):
-        return Outcome(Verdict.FAIL, VersionChanged({"model": change[0]}, {"model": change[1]}))
-    return None
+        before, after = _version(target.health), _version(target.health_at_end)
+    elif change := model_change(scores.served.get(target.name, [])):
+        before, after = (f"model={name}" for name in change)
+    else:
+        return None
+    detail = f"the server changed during the run: {before}, then {after}"
+    return Finding(Verdict.FAIL, detail, "Wait until the rollout has ended, then run again.")
 
 
-def check_judged(scores: RunScores, suite_gates: list[Gate]) -> Outcome | None:
-    """Whether one candidate's suite gates, taken together, judged anything."""
-    if all(isinstance(gate.finding, NotApplicable) for gate in suite_gates):
-        return Outcome(Verdict.REVIEW, Reason.NOTHING_APPLICABLE)
-    tier = {*planned_suites(scores), *scores.manifest.matrix.left_out}
-    wanted = any(suite.accuracy and name in tier for name, suite in scores.matrix.suites.items())
-    judged = {
-        gate.gate
-        for gate in suite_gates
-        if isinstance(gate.finding, AgainstBaseline | Change | AgainstReference | SubsetFloor)
-        and gate.verdict != Verdict.INFO
-    }
-    if wanted and not judged:
-        return Outcome(Verdict.REVIEW, Reason.NO_ACCURACY_JUDGED)
+def check_judged(scores: RunScores, target: str, findings: Mapping[str, Finding]) -> Finding | None:
+    """Whether one candidate's suites, taken together, were judged by anything."""
+    header, advice = scores.header, "Run again with --baseline or --reference, to have something to compare with."
+    if findings.keys() <= header.target(target).not_applicable.keys():
+        return Finding(Verdict.REVIEW, "no suite of this run applies to the target", not_compared=bool(header.baseline))
+    judged = {name for name, finding in findings.items() if finding.judged}
+    if not judged and scores.matrix.scored.keys() & {*findings, *header.left_out}:
+        detail = "no accuracy suite was judged against a baseline, a reference or a floor"
+        return Finding(Verdict.REVIEW, detail, advice, not_compared=bool(header.baseline and not header.left_out))
     sizes = {
-        gate.gate: round(scores.tallies[key].attempted)
-        for gate in suite_gates
-        if (key := (gate.gate, gate.target)) in scores.suites
+        name: round(scores.tallies[name, target].attempted) for name in findings if (name, target) in scores.suites
     }
-    unjudged = sum(size for suite, size in sizes.items() if suite not in judged)
-    if scores.matrix.rule == "v3" and unjudged > sum(sizes.values()) / 2:
-        return Outcome(Verdict.REVIEW, MostlyUnjudged(unjudged, sum(sizes.values())))
+    unjudged, total = sum(size for name, size in sizes.items() if name not in judged), sum(sizes.values())
+    if scores.matrix.rule == "v3" and unjudged > total / 2:
+        detail = f"{unjudged:,} of {total:,} scored answers had no baseline, reference or floor to be judged by"
+        return Finding(Verdict.REVIEW, detail, advice)
     return None

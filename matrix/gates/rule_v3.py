@@ -1,9 +1,12 @@
 """Rule v3's gates: one for each accuracy suite that has a baseline or a pinned reference, and one for all together."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
+from dgem_matrix.findings import Finding, Verdict
 from dgem_matrix.gates.assessment import Assessment, assess
-from dgem_matrix.gates.model import Change, Outcome, Reason, Verdict
+from dgem_matrix.gates.baseline import BASELINE_NEVER_RIGHT, BASELINE_UNANSWERED, NOTHING_SHARED
+from dgem_matrix.gates.wording import Change, finding_of
 from dgem_matrix.scoring.metrics import Subset, subsets_of
 from dgem_matrix.scoring.paired import Pair
 from dgem_matrix.scoring.pairing import pair_up
@@ -23,8 +26,8 @@ def verdict_of(found: Assessment) -> Verdict:
 
 def _collapsed(scores: RunScores, suite: str, target: str) -> dict[str, Subset]:
     """Subsets that fell through the floor. A model that was never much above it is left to the paired tests."""
-    thresholds, partner = scores.matrix.thresholds, scores.partner or ""
-    before = subsets_of(scores.repeats[suite, partner]) if scores.matrix.suites[suite].subset_floor else {}
+    thresholds, partner = scores.matrix.thresholds, scores.header.baseline or ""
+    before = subsets_of(scores.repeats[suite, partner]) if scores.matrix.scored[suite].subset_floor else {}
     after = scores.suites[suite, target].subsets
     return {
         name: now
@@ -40,29 +43,28 @@ def _accuracy(pair: Pair) -> tuple[float, float]:
     return float(ours.right[ours.answered].mean()), float(theirs.right[theirs.answered].mean())
 
 
-def _unfit(pair: Pair) -> Reason | None:
+def _unfit(pair: Pair) -> Finding | None:
     """Why no loss could show in this pair."""
     theirs, ours = (side.runs(slice(1 if pair.quick else None)) for side in (pair.baseline, pair.candidate))
     if not theirs.answered.any():
-        return Reason.BASELINE_UNANSWERED
+        return BASELINE_UNANSWERED
     if not (theirs.answered.any(axis=0) & ours.answered.any(axis=0)).any():
-        return Reason.NOTHING_SHARED
-    return None if theirs.right.any() else Reason.BASELINE_NEVER_RIGHT
+        return NOTHING_SHARED
+    return None if theirs.right.any() else BASELINE_NEVER_RIGHT
 
 
-def check_accuracy(scores: RunScores, suites: list[str], target: str) -> tuple[Outcome | None, dict[str, Outcome]]:
+def check_accuracy(scores: RunScores, suites: list[str], target: str) -> tuple[Finding | None, dict[str, Finding]]:
     """The tier's outcome, and one for each of `suites` that there is something to pair with."""
-    partner, outcomes, pairs = scores.partner or "", {}, {}
+    partner, outcomes, pairs = scores.header.baseline or "", {}, {}
     for name in suites:
-        if (name, partner) in scores.repeats and (name, target) in scores.repeats:
-            rows = scores.repeats[name, partner], scores.repeats[name, target]
-            pair = pair_up(*rows, scores.matrix.suites[name].subsets or "subset", scores.manifest.matrix.quick)
-            if reason := _unfit(pair):
-                outcomes[name] = Outcome(Verdict.REVIEW, reason)
+        if sides := scores.with_baseline(name, target):
+            pair = pair_up(*sides, scores.matrix.scored[name].subsets or "subset", scores.header.quick)
+            if unfit := _unfit(pair):
+                outcomes[name] = unfit
             else:
                 pairs[name] = pair
     if not pairs:
-        return None, outcomes
+        return None, {name: replace(unfit, not_compared=True) for name, unfit in outcomes.items()}
 
     def misses(side: str, names: Iterable[str]) -> Misses:
         return Misses.total(scores.tallies[name, side].misses for name in names)
@@ -71,5 +73,5 @@ def check_accuracy(scores: RunScores, suites: list[str], target: str) -> tuple[O
     for name, found in by_suite.items():
         own, theirs = misses(target, [name]), misses(partner, [name])
         change = Change(partner, found, own, theirs, _accuracy(pairs[name]), _collapsed(scores, name, target))
-        outcomes[name] = Outcome(Verdict.FAIL if change.collapsed else verdict_of(found), change)
-    return Outcome(verdict_of(tier), Change(partner, tier, misses(target, pairs), misses(partner, pairs))), outcomes
+        outcomes[name] = finding_of(Verdict.FAIL if change.collapsed else verdict_of(found), change)
+    return finding_of(verdict_of(tier), Change(partner, tier, misses(target, pairs), misses(partner, pairs))), outcomes

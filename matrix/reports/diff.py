@@ -5,53 +5,71 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.model import Case, label_text
 from dgem_matrix.events import printable
 from dgem_matrix.jsonio import as_text
-from dgem_matrix.reports.labels import label_text
 from dgem_matrix.scoring.changed import MEANINGS, Asked, ChangedCase, Repeat, answers_to, commonest
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.directory import RunDirectory
+from dgem_matrix.text import counted, shortened
 
 _WIDTH = 300
 
 
-def _short(value: object) -> str:
-    text = " ".join(as_text(value).split())
-    return text if len(text) <= _WIDTH else f"{text[:_WIDTH]}…"
+def _input(case: Case) -> str:
+    """Of a chat, the user's last message, and its end: what comes before is mostly the same in every case."""
+    if not case.is_chat:
+        return shortened(case.state, _WIDTH)
+    last = next((message for message in reversed(case.state) if message["role"] == "user"), case.state[-1])
+    text = " ".join(as_text(last["content"]).split())
+    earlier = f" (after {counted(len(case.state) - 1, 'other message')})" if len(case.state) > 1 else ""
+    return (text if len(text) <= _WIDTH else f"…{text[-_WIDTH:]}") + earlier
+
+
+def _replies(target: str, runs: list[Repeat]) -> Iterator[str]:
+    """Those that are the same are shown once."""
+    for (right, output, failed), count in Counter(
+        (run.right, run.output, run.failed_checks or run.error) for run in runs
+    ).items():
+        mark, said = (
+            {True: "✓", False: "✗", None: "?"}[right] * count,
+            "" if output is None else repr(shortened(output, _WIDTH)),
+        )
+        yield f"    {target}  {mark:3} {said}" + (f" ({shortened(failed, _WIDTH)})" if failed else "")
 
 
 def _repeat(case: Case | None, asked: Asked, repeat: Repeat) -> str:
     if repeat.refusal:
         return f"no answer ({repeat.refusal})"
     sure = "" if repeat.confidence is None else f" {repeat.confidence:.2f}"
-    said = f" {_short(repeat.output)!r}" if repeat.output and not repeat.right else ""
-    said += f" ({_short(repeat.failed_checks)})" if repeat.failed_checks else ""
-    return f"{'✓' if repeat.right else '✗'} {label_text(case, asked.qid, repeat.actual)}{sure}{said}"
+    return f"{'✓' if repeat.right else '✗'} {label_text(case, asked.qid, repeat.actual)}{sure}"
 
 
 def _case(one: ChangedCase, case: Case | None, questions: list[Asked], shown: Sequence[str | None]) -> Iterator[str]:
     yield ""
     yield f"{one.kind.upper()}  {one.case}  ({', '.join(filter(None, (one.target, one.suite, one.subset)))})"
     if case:
-        yield f"  input: {_short(case.state)}"
+        yield f"  input: {_input(case)}"
     for asked in questions:
         repeats = {target: runs for target, runs in asked.repeats.items() if target in shown}
-        if not all(repeat.right for runs in repeats.values() for repeat in runs):
+        if asked.qid == "checks" and asked.expected == "pass":
+            for target, runs in repeats.items():
+                yield from _replies(target.ljust(max(map(len, repeats))), runs)
+        elif not all(repeat.right for runs in repeats.values() for repeat in runs):
             words = next((q.instructions for q in case.questions if q.id == asked.qid), None) if case else None
             gold = label_text(case, asked.qid, asked.expected)
-            yield f"  {_short(words or asked.qid or 'question')}  right answer: {gold}"
+            yield f"  {shortened(words or asked.qid or 'question', _WIDTH)}  right answer: {gold}"
             for target, runs in repeats.items():
                 yield f"    {target:{max(map(len, repeats))}}  {'   '.join(_repeat(case, asked, run) for run in runs)}"
 
 
 def render_diff(directory: RunDirectory, scores: RunScores, cases: Sequence[ChangedCase], limit: int) -> str:
     if not cases:
-        return "No case changed." if scores.partner else "No case was answered wrongly."
+        return "No case changed." if scores.header.baseline else "No case was answered wrongly."
     lines = []
     for target in dict.fromkeys(one.target for one in cases):
         own = [one for one in cases if one.target == target]
-        lines.append(f"{target}{f' against {scores.partner}' * bool(scores.partner)}:")
+        lines.append(f"{target} against {scores.header.baseline}:" if scores.header.baseline else f"{target}:")
         lines += [f"  {count:5} {kind}: {MEANINGS[kind]}" for kind, count in Counter(one.kind for one in own).items()]
         if places := ", ".join(f"{place} ({count})" for place, count in commonest(own)):
             lines.append(f"  most often in {places}")
@@ -64,7 +82,7 @@ def render_diff(directory: RunDirectory, scores: RunScores, cases: Sequence[Chan
             ]
         else:
             case = stored(one.suite).get(one.case)
-            lines += _case(one, case, answers.get((one.suite, one.case), []), (scores.partner, one.target))
+            lines += _case(one, case, answers.get((one.suite, one.case), []), (scores.header.baseline, one.target))
     more = [f"{len(cases) - limit} more; --limit 0 shows all."] if len(cases) > limit else []
     again = f"To send one again: dgem-matrix request {shlex.quote(str(directory.location))} CASE_ID"
     return "\n".join(map(printable, [*lines, "", *more, again]))

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-NULL = "—"
+from dgem_matrix.findings import NULL, Strong
+
 _MARKUP = re.compile(
     r"""[\\`*\[\]|~&$@\#]
       | <(?!\ )                       # a tag or an autolink; "a < b" is neither
@@ -22,6 +23,8 @@ def escape(value: object) -> Markup:
     """One line, with control characters spelled out and markup disarmed. Not for the very start of a line."""
     if isinstance(value, Markup):
         return value
+    if isinstance(value, Strong):
+        return bold(str(value))
     line = NULL if value is None else " ".join(str(value).split())
     visible = "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in line)
     return Markup(_MARKUP.sub(r"\\\g<0>", visible))
@@ -29,10 +32,6 @@ def escape(value: object) -> Markup:
 
 def bold(value: object) -> Markup:
     return Markup(f"**{escape(value)}**")
-
-
-def number(value: float | None, decimals: int = 3) -> str:
-    return NULL if value is None else f"{value:.{decimals}f}"
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

@@ -1,217 +1,108 @@
-"""report.md."""
+"""What a run was, and report.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 
-from dgem_matrix.gates.model import Change, Judgement
-from dgem_matrix.reports import tracks
-from dgem_matrix.reports.changes import change_text, points
-from dgem_matrix.reports.details import NO_SUBSET, counts, detail, reasons
-from dgem_matrix.reports.markdown import NULL, bold, escape, number, page, section, table
-from dgem_matrix.reports.summary import accuracy_range, unpinned_files
-from dgem_matrix.scoring.metrics import Subset, SuiteScores
+from dgem_matrix.findings import Judgement, Table, listed
+from dgem_matrix.jsonio import as_text, present
+from dgem_matrix.registry import PROTOCOLS
+from dgem_matrix.reports.markdown import bold, escape, page, section, table
 from dgem_matrix.scoring.run import RunScores
-from dgem_matrix.scoring.statistics import mean_of_known
+from dgem_matrix.store.manifest import Header, Source
+from dgem_matrix.text import shortened, some
 
 
-def render_report(scores: RunScores, judgement: Judgement) -> str:
-    parts = (
-        _header(scores),
-        _verdicts(judgement),
-        _changes(judgement),
-        _suites(scores),
-        tracks.competitors(scores),
-        _noise(scores),
-        _calibration(scores),
-        _reliability(scores),
-        *(_subsets(scores, name, suite.subsets) for name, suite in scores.matrix.suites.items() if suite.subsets),
-        _soft_metrics(scores),
-        tracks.option_order(scores),
-        tracks.adapter_probes(scores),
-        _latency(scores),
-    )
-    return page(*parts) + "\n"
+def _recorded(source: Source) -> str:
+    text = f"{some(source.run_ids)} on {(source.recorded or 'an unknown date')[:10]}"
+    if source.stored_grades:
+        text += "; it holds no text to grade again, so it is compared on its stored grades"
+    if source.accepted:
+        text += f"; accepted on {source.accepted.date}: {source.accepted.reason}"
+    return text
 
 
-def _scored(scores: RunScores) -> Iterator[tuple[str, str, SuiteScores]]:
-    for name in scores.matrix.suites:
-        for target, suite in scores.of_suite(name).items():
-            yield name, target, suite
-
-
-def _header(scores: RunScores) -> str:
-    manifest, header = scores.manifest, scores.manifest.matrix
+def facts(scores: RunScores) -> dict[str, str]:
+    manifest, header = scores.manifest, scores.header
     judged_by = "" if scores.matrix.version == header.matrix_version else f", judged by {scores.matrix.version}"
-    facts = {
+    mode = f"against {header.baseline}" if header.baseline else "single target, with no baseline"
+    found = {
         "Matrix": f"{header.matrix_version}{judged_by} (rule {scores.matrix.rule})",
         "Tier": header.tier,
         "Started": header.started,
         "Finished": header.finished,
         "Commit": manifest.git_commit,
-        "Mode": f"against {scores.partner}{', quick' * header.quick}"
-        if scores.partner
-        else "single target, with no baseline",
-        "Through the dgem binary": ", ".join(name for name, client in header.clients.items() if client == "binary"),
-        "Through our own client": ", ".join(name for name, client in header.clients.items() if client == "own"),
-        **{f"{one.name} answered as": ", ".join(one.served_models) for one in header.targets},
-        **{f"{one.name} was asked without": ", ".join(one.asked_without) for one in header.targets},
-        "Notes": manifest.notes,
+        "Mode": "recorded only, with no verdict"
+        if header.mode == "record"
+        else f"{mode}, quick"
+        if header.quick
+        else mode,
     }
-    warnings = {
-        "Partial run. Left out:": header.left_out,
-        "Not the pinned data, so reference ranges are only indicative:": unpinned_files(manifest),
+    if has_own_client(header):
+        for client, title in {"binary": "Through the dgem binary", "own": "Through our own client"}.items():
+            found[title] = ", ".join(name for name, used in header.clients.items() if used == client)
+    for one in header.targets:
+        found[f"{one.name} was recorded in"] = _recorded(one.source) if one.source else None
+        found[f"{one.name} answered as"] = ", ".join(one.served_models)
+        found[f"{one.name} was asked with"] = as_text(one.parameters) if one.parameters else None
+        found[f"{one.name} was asked without"] = ", ".join(one.asked_without)
+        found[f"The system message of {one.name}"] = one.system and shortened(one.system)
+        found[f"The prompt of {one.name}"] = one.prompt and shortened(one.prompt)
+    return {name: value for name, value in (found | {"Notes": manifest.notes}).items() if value}
+
+
+def has_own_client(header: Header) -> bool:
+    """Whether some target is of the family that rule v2 and the binary belong to. To others they mean nothing."""
+    spoken = (PROTOCOLS.get(target.protocol) for target in header.targets if target.role != "reference")
+    return any(protocol and "chat" not in protocol.offers for protocol in spoken)
+
+
+def by_rule_v2(scores: RunScores, judgement: Judgement) -> str:
+    verdicts = (judgement.by_rule_v2 or {}) if has_own_client(scores.header) else {}
+    return listed("Rule v2 would say", (f"{name}: {verdict}" for name, verdict in verdicts.items()))
+
+
+def targets_table(header: Header) -> Table:
+    reported = {"version": "Version", "revision": "Revision", "vllm_commit": "vLLM commit"}
+    reported = {
+        key: title for key, title in reported.items() if any(target.health.get(key) for target in header.targets)
     }
-    reported = ("version", "revision", "vllm_commit")
-    targets = (
+    roles = {header.baseline: "baseline"} | dict.fromkeys(header.candidates, "candidate")
+    rows: list[Sequence[object]] = [
         (
-            target.name,
-            "baseline" if target.name == header.baseline else target.role.replace("dgem", "candidate"),
-            target.kind,
+            *(
+                target.name,
+                roles.get(target.name, "competitor" if target.role == "competitor" else "recorded"),
+                target.kind,
+            ),
             *(target.health.get(key) for key in reported),
-            ", ".join(f"{key}={value}" for key, value in target.options.items()) or None,
+            ", ".join(f"{key}={value}" for key, value in (target.options | present(model=target.model)).items())
+            or None,
         )
         for target in header.targets
-    )
-    return page(
-        f"# Regression matrix report: {escape(manifest.run_id)}",
-        "\n".join(f"- {name}: {escape(value)}" for name, value in facts.items() if value),
-        *(f"> {bold(warning)} {escape(', '.join(names))}" for warning, names in warnings.items() if names),
-        table(("Target", "Role", "Kind", "Version", "Revision", "vLLM commit", "Options"), targets),
-    )
+        if target.role != "reference"
+    ]
+    return Table("Targets", ("Target", "Role", "Kind", *reported.values(), "Options"), rows)
 
 
-def _verdicts(judgement: Judgement) -> str:
-    rows = ((gate.gate, gate.target, bold(gate.verdict), detail(gate)) for gate in judgement.gates)
+def render_report(scores: RunScores, judgement: Judgement, tables: Iterable[Table]) -> str:
+    warnings = {
+        "Partial run. Left out:": scores.header.left_out,
+        "Not the pinned data, so reference ranges are only indicative:": scores.header.unpinned_files,
+    }
+    targets = targets_table(scores.header)
+    gates = ((gate.name, gate.target, bold(gate.verdict), gate.finding.detail) for gate in judgement.gates)
     overall = ", ".join(bold(f"{name}: {verdict}") for name, verdict in judgement.overall.items())
-    why = "\n".join(f"- {escape(name)}: {escape(reason)}" for name, reason in reasons(judgement).items())
-    compared = ", ".join(f"{name}: {verdict}" for name, verdict in (judgement.by_rule_v2 or {}).items())
-    gates = table(("Gate", "Target", "Verdict", "Detail"), rows)
-    return section(
-        "Verdicts",
-        gates,
-        f"Overall: {overall or 'no candidate, so no verdict'}",
-        why,
-        compared and f"Rule v2 would say: {escape(compared)}",
+    parts = (
+        f"# Regression matrix report: {escape(scores.manifest.run_id)}",
+        "\n".join(f"- {escape(name)}: {escape(value)}" for name, value in facts(scores).items()),
+        *(f"> {bold(warning)} {escape(', '.join(names))}" for warning, names in warnings.items() if names),
+        table(targets.header, targets.rows),
+        section(
+            "Verdicts",
+            table(("Gate", "Target", "Verdict", "Detail"), gates),
+            f"Overall: {overall or 'no candidate, so no verdict'}",
+            "\n".join(f"- {escape(name)}: {escape(reason)}" for name, reason in judgement.reasons.items()),
+            escape(by_rule_v2(scores, judgement)),
+        ),
+        *(section(one.title, table(one.header, one.rows), note=one.note) for one in tables),
     )
-
-
-def _changes(judgement: Judgement) -> str:
-    header = ("Suite", "Target", "Cases", "Accuracy", "Before", "Change", "p", "Would catch")
-    rows = (
-        (
-            gate.gate if change.accuracy else bold("whole tier"),
-            gate.target,
-            (found := change.assessment).loss.cases,
-            *map(number, change.accuracy or (None, None)),
-            change_text(found.loss),
-            f"{found.loss.p:.2g}",
-            found.detectable and f"{points(found.detectable)} points",
-        )
-        for gate in judgement.gates
-        if isinstance(change := gate.finding, Change)
-    )
-    note = "A narrow win or loss counts as about a half, so the change is steadier than the difference in accuracy."
-    return section("Changes", table(header, rows), note=note)
-
-
-def _suites(scores: RunScores) -> str:
-    header = ("Suite", "Target", "Runs", "Accuracy", "Range", "Coverage", "Macro-F1", "Case exact", "p50 ms")
-    rows = (
-        (
-            name,
-            target,
-            len(suite.runs),
-            number(suite.metrics.accuracy),
-            "–".join(map(number, accuracy_range(suite))) or None,
-            *map(number, (suite.metrics.coverage, suite.metrics.macro_f1, suite.metrics.case_exact)),
-            number(suite.metrics.wall_p50, 0),
-            counts(suite.refusals) or None,
-        )
-        for name, target, suite in _scored(scores)
-    )
-    note = "Means over runs. Accuracy is over answered items; unanswered items are summed over runs, by cause."
-    return section("Suites", table((*header, "Unanswered"), rows), note=note)
-
-
-def _noise(scores: RunScores) -> str:
-    floors = scores.noise_floor
-    rows = [
-        (name, *(number(suites[target].noise_within) if target in suites else None for target in floors))
-        for name in scores.matrix.suites
-        if (suites := scores.of_suite(name)) and any(suite.noise_within is not None for suite in suites.values())
-    ]
-    mean = [(bold("mean"), *map(number, floors.values()))] if rows else []
-    note = "The share of answers on which two runs of one target agree."
-    return section("Noise floor", table(("Suite", *floors), [*rows, *mean]), note=note)
-
-
-def _held_out(suite: SuiteScores) -> tuple[str, ...]:
-    if (fit := suite.heldout) is None:
-        return NULL, NULL, NULL
-    return (
-        f"{number(fit.ece_raw)} → {number(fit.ece_heldout)}",
-        f"{number(fit.nll_raw)} → {number(fit.nll_heldout)}",
-        f"{min(fit.temperatures):.2f}–{max(fit.temperatures):.2f}",
-    )
-
-
-def _calibration(scores: RunScores) -> str:
-    header = ("Suite", "Target", "Confidence", "ECE", "Brier", "NLL", "AUROC", "Held-out ECE", "Held-out NLL", "T")
-    rows = (
-        (name, target, *map(number, (mean.mean_conf, mean.ece10, mean.brier, mean.nll, mean.auroc)), *_held_out(suite))
-        for name, target, suite in _scored(scores)
-        if (mean := suite.metrics).mean_conf is not None
-    )
-    note = "Held-out columns show the first run before and after a temperature T, fitted in 5 folds."
-    return section("Calibration (T-cal)", table(header, rows), note=note)
-
-
-def _reliability(scores: RunScores) -> str:
-    header: list[str] = []
-    rows = []
-    for name, target, suite in _scored(scores):
-        if suite.metrics.mean_conf is not None:
-            header = [f"{one.lo:.1f}–{one.hi:.1f}" for one in suite.reliability]
-            cells = (f"{one.acc:.2f} ({one.count})" if one.count else None for one in suite.reliability)
-            rows.append((name, target, *cells))
-    note = "Accuracy, and the number of answers, in each band of confidence, over all runs."
-    return section("Reliability", table(("Suite", "Target", *header), rows), note=note)
-
-
-def _subset_cell(subset: Subset) -> str:
-    lost = subset.attempted - subset.answered
-    return f"{number(subset.accuracy)} / {number(subset.mean_conf)}" + (f" ({lost} unanswered)" if lost else "")
-
-
-def _subsets(scores: RunScores, name: str, noun: str) -> str:
-    targets = {target: suite.subsets for target, suite in scores.of_suite(name).items()}
-    rows = [
-        (subset or NO_SUBSET, *(_subset_cell(subsets.get(subset, Subset())) for subsets in targets.values()))
-        for subset in sorted({subset for subsets in targets.values() for subset in subsets})
-    ]
-    means = (number(mean_of_known(one.accuracy for one in subsets.values())) for subsets in targets.values())
-    macro = [(bold("macro mean"), *means)] if rows else []
-    note = "First run: accuracy / mean confidence."
-    return section(f"{name} by {noun}", table((noun.capitalize(), *targets), [*rows, *macro]), note=note)
-
-
-def _soft_metrics(scores: RunScores) -> str:
-    rows = (
-        (name, target, *map(number, values))
-        for name, target, suite in _scored(scores)
-        if (values := (suite.metrics.soft_acc, suite.metrics.soft_brier, suite.metrics.abs_err_ev)) != (None,) * 3
-    )
-    return section("Soft metrics", table(("Suite", "Target", "Soft accuracy", "Soft Brier", "Score MAE"), rows))
-
-
-def _latency(scores: RunScores) -> str:
-    header = ("Mode", "Target", "Succeeded", "Errors", "p50 ms", "p90 ms", "p99 ms", "Server p50 ms", "Requests/s")
-    several = len({suite for suite, _ in scores.latency}) > 1
-    modes: dict[str, list[tuple[object, ...]]] = {}
-    for (suite, target), latency in sorted(scores.latency.items()):
-        for mode, cell in latency.cells.items():
-            figures = (
-                number(one, 1) for one in (cell.wall_p50, cell.wall_p90, cell.wall_p99, cell.server_p50, cell.rps)
-            )
-            row = (target, f"{cell.ok}/{cell.n}", cell.errors, *figures)
-            modes.setdefault(f"{suite}: {mode}" if several else mode, []).append(row)
-    return section("Latency", table(header, ((mode, *row) for mode, rows in modes.items() for row in rows)))
+    return page(*parts) + "\n"

@@ -1,110 +1,51 @@
-"""summary.json, as data/schemas/summary.json describes it."""
+"""From scores and verdicts to the summary."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from functools import partial
 
-from dgem_matrix.gates.model import Change, Judgement
-from dgem_matrix.jsonio import Json
-from dgem_matrix.reports import changes
-from dgem_matrix.reports.details import detail, reasons
+from dgem_matrix.findings import Gate, Judgement
+from dgem_matrix.gates.loss import Loss
+from dgem_matrix.gates.ranges import Range
+from dgem_matrix.gates.wording import Change, interval, level
+from dgem_matrix.jsonio import Json, present
 from dgem_matrix.scoring.competitors import head_to_head
-from dgem_matrix.scoring.habits import coupling
+from dgem_matrix.scoring.diagnostics import coupled
 from dgem_matrix.scoring.metrics import RunMetrics, SuiteScores
-from dgem_matrix.scoring.receipts import LatencyCell
-from dgem_matrix.scoring.run import Key, RunScores
-from dgem_matrix.store.manifest import Manifest
+from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.store.reference import PINNED
+from dgem_matrix.store.summary import ChangeBlock, GateBlock, LossBlock, SuiteBlock, Summary, TargetBlock
 
-SCHEMA = "dgem.matrix.summary/v2"
 _TARGET_KEYS = {
-    "name",
-    "kind",
-    "role",
-    "profile",
-    "protocol",
-    "options",
-    "health",
-    "health_at_end",
-    "served_models",
-    "asked_without",
+    *("name", "kind", "role", "profile", "protocol", "options", "health", "health_at_end"),
+    *("parameters", "served_models", "asked_without"),
 }
 _NEVER_NULL_IN_A_RUN = {"brier", "nll", "mean_conf", "wall_p50", "soft_acc", "soft_brier", "abs_err_ev"}
 
 
-def unpinned_files(manifest: Manifest) -> list[str]:
-    return [name for name, file in manifest.matrix.data.items() if not file.pinned]
+def _loss_block(loss: Loss) -> Json:
+    ends = {"interval": interval(loss), "interval_level": level(loss)}
+    return {"cases": loss.cases, "change": -loss.size + 0.0, **ends, "p": loss.p, "alpha": loss.alpha}
 
 
-def accuracy_range(suite: SuiteScores) -> list[float]:
-    """The lowest and the highest run; empty if none has an answer."""
-    known = [run.metrics.accuracy for run in suite.runs if run.metrics.accuracy is not None]
-    return [min(known), max(known)] if known else []
+def _change_block(change: Change) -> ChangeBlock:
+    found = change.assessment
+    return ChangeBlock(
+        **_loss_block(found.loss),
+        against=change.partner,
+        change_in_accuracy=-found.plain_loss + 0.0,
+        change_in_answered=-found.missed.size + 0.0,
+        detectable_drop=found.detectable,
+        signs={str(sign): size for sign, size in found.signs.items()},
+        subsets={name: LossBlock(**_loss_block(loss)) for name, loss in found.subsets.items()},
+    )
 
 
-def build_summary(scores: RunScores, judgement: Judgement) -> Json:
-    manifest, header = scores.manifest, scores.manifest.matrix
-    suites: Json = {}
-    empty_runs: Json = {}  # apart, because the schema wants a number for every run's accuracy
-    for name in scores.matrix.suites:
-        for target, suite in scores.of_suite(name).items():
-            if suite.metrics.accuracy is not None:
-                suites.setdefault(name, {})[target] = _suite_block(suite, bool(scores.matrix.suites[name].subsets))
-            if empty := [run for run in suite.runs if not run.n]:
-                blocks = [{"run": run.run, "attempted": run.attempted, "refusals": run.refusals} for run in empty]
-                empty_runs.setdefault(name, {})[target] = blocks
-    return {
-        "schema": SCHEMA,
-        "run_id": manifest.run_id,
-        "matrix_version": header.matrix_version,
-        "tier": header.tier,
-        "created": manifest.created,
-        "git_commit": manifest.git_commit,
-        "baseline": header.baseline,
-        "started": header.started,
-        "finished": header.finished,
-        "targets": [target.model_dump(include=_TARGET_KEYS, exclude_none=True) for target in header.targets],
-        "overall": judgement.overall,
-        "not_compared": list(dict.fromkeys(gate.target for gate in judgement.gates if gate.not_compared)),
-        "noise_floor": scores.noise_floor,
-        "gates": [
-            {"gate": gate.gate, "target": gate.target, "verdict": gate.verdict, "detail": detail(gate)}
-            | ({"not_compared": True} if gate.not_compared else {})
-            for gate in judgement.gates
-        ],
-        "suites": suites,
-        "order": _by_target(
-            {
-                key: {block: asdict(one) for block, one in scores.order[key].items()}
-                for key in _in_matrix_order(scores, scores.order)
-            }
-        ),
-        "latency": _latency(scores),
-        "summary_only": {
-            suite: {target: figures for (name, target), figures in scores.headlines.items() if name == suite}
-            for suite, _ in scores.headlines
-        },
-        "di_probes": _probes(scores),
-        "competitors": _competitors(scores),
-        "clients": header.clients,
-        "rule": scores.matrix.rule,
-        "reasons": reasons(judgement),
-        "changes": {
-            target: {
-                gate.gate: changes.block(gate.finding)
-                for gate in judgement.gates
-                if gate.target == target and isinstance(gate.finding, Change)
-            }
-            for target in judgement.overall
-        },
-        "overall_by_rule_v2": judgement.by_rule_v2,
-        "quick": header.quick,
-        "pinned_reference": header.reference_sha256,
-        "partial": bool(header.left_out),
-        "left_out": header.left_out,
-        "unpinned_data": unpinned_files(manifest),
-        "not_applicable": {target.name: target.not_applicable for target in header.targets if target.not_applicable},
-        "empty_runs": empty_runs,
-    }
+def _gate_block(gate: Gate) -> GateBlock:
+    figures = gate.finding.figures
+    fixed = figures if isinstance(figures, Range) else None
+    if isinstance(figures, Change) and figures.partner == PINNED and figures.accuracy:
+        fixed = Range(round(figures.accuracy[1], 4), round(figures.accuracy[1], 4))
+    rare = present(not_compared=gate.finding.not_compared or None, range=fixed)
+    return GateBlock(gate=gate.name, target=gate.target, verdict=gate.verdict, detail=gate.finding.detail, **rare)
 
 
 def _competitors(scores: RunScores) -> Json:
@@ -119,8 +60,8 @@ def _competitors(scores: RunScores) -> Json:
             "only_competitor": one.paired.only_candidate,
             "mcnemar_p": one.paired.p,
         }
-        if "coupling" in scores.matrix.suites[one.suite].reports:
-            block["gate_coupling"] = coupling(scores.suites[one.suite, one.competitor].rows).by_run
+        if "coupling" in scores.matrix.scored[one.suite].reports:
+            block["gate_coupling"] = coupled(scores.suites[one.suite, one.competitor].rows)["same"].to_list()
     return blocks
 
 
@@ -137,7 +78,7 @@ def _suite_block(suite: SuiteScores, with_subsets: bool) -> Json:
     return {
         "runs": [_run_block(run) for run in suite.runs if run.n],
         **metrics,
-        "accuracy_range": accuracy_range(suite),
+        "accuracy_range": suite.accuracy_range,
         "noise_within": suite.noise_within,
         "refusals": suite.refusals,
         "heldout": suite.heldout and suite.heldout.figures,
@@ -145,34 +86,58 @@ def _suite_block(suite: SuiteScores, with_subsets: bool) -> Json:
     } | ({"subsets": subsets} if with_subsets else {})
 
 
-def _by_target(by_suite: Mapping[Key, Json]) -> dict[str, Json]:
-    """The schema has one block a target, so the entries of a second suite are named `suite: entry`."""
-    merged: dict[str, Json] = {}
-    for (suite, target), entries in by_suite.items():
-        prefix = f"{suite}: " if target in merged else ""
-        merged.setdefault(target, {}).update({prefix + name: entry for name, entry in entries.items()})
-    return merged
-
-
-def _in_matrix_order(scores: RunScores, keys: Iterable[Key]) -> list[Key]:
-    return sorted(keys, key=lambda key: (list(scores.matrix.suites).index(key[0]), key[1]))
-
-
-def _latency(scores: RunScores) -> Json:
-    def part(name: str) -> dict[str, Json]:
-        cells = {key: getattr(scores.latency[key], name) for key in _in_matrix_order(scores, scores.latency)}
-        dump = partial(LatencyCell.model_dump, exclude_unset=True, exclude={"samples_ms"})
-        return _by_target({key: {mode: dump(cell) for mode, cell in found.items()} for key, found in cells.items()})
-
-    modes, sweep = part("modes"), part("sweep")
-    return {target: {"modes": modes[target], "sweep": sweep[target]} for target in modes}
-
-
-def _probes(scores: RunScores) -> Json:
-    named = {
-        key: {one.name: one for one in scores.probes[key].cases} for key in _in_matrix_order(scores, scores.probes)
-    }
-    return {
-        target: [probe.model_dump(exclude_unset=True) | {"name": name} for name, probe in probes.items()]
-        for target, probes in _by_target(named).items()
-    }
+def build_summary(scores: RunScores, judgement: Judgement) -> Summary:
+    """A pinned reference is not among its targets."""
+    manifest, header = scores.manifest, scores.manifest.header
+    suites: dict[str, dict[str, SuiteBlock]] = {}
+    empty_runs: Json = {}  # apart, because the schema wants a number for every run's accuracy
+    for name, defined in scores.matrix.scored.items():
+        for target, suite in scores.of_suite(name).items():
+            if suite.metrics.accuracy is not None and target != PINNED:
+                suites.setdefault(name, {})[target] = SuiteBlock(**_suite_block(suite, bool(defined.subsets)))
+            if empty := [
+                {"run": run.run, "attempted": run.attempted, "refusals": run.refusals}
+                for run in suite.runs
+                if not run.n
+            ]:
+                empty_runs.setdefault(name, {})[target] = empty
+    summary = Summary(
+        schema="dgem.matrix.summary/v2",
+        **manifest.model_dump(include={"run_id", "created", "git_commit"}),
+        **header.model_dump(
+            include={"matrix_version", "tier", "baseline", "started", "finished", "clients", "quick", "left_out"}
+        ),
+        targets=[TargetBlock(**one.model_dump(include=_TARGET_KEYS, exclude_none=True)) for one in header.targets],
+        overall=judgement.overall,
+        not_compared=list(dict.fromkeys(gate.target for gate in judgement.gates if gate.finding.not_compared)),
+        noise_floor={target: floor for target, floor in scores.noise_floor.items() if target != PINNED},
+        gates=list(map(_gate_block, judgement.gates)),
+        suites=suites,
+        competitors=_competitors(scores),
+        rule=scores.matrix.rule,
+        reasons=judgement.reasons,
+        changes={
+            target: {
+                gate.name: _change_block(gate.finding.figures)
+                for gate in judgement.gates
+                if gate.target == target and isinstance(gate.finding.figures, Change)
+            }
+            for target in judgement.overall
+        },
+        overall_by_rule_v2=judgement.by_rule_v2,
+        pinned_reference=header.reference_sha256,
+        recordings={target.name: target.source for target in scores.header.targets if target.source},
+        partial=bool(header.left_out),
+        unpinned_data=header.unpinned_files,
+        not_applicable={target.name: target.not_applicable for target in header.targets if target.not_applicable},
+        empty_runs=empty_runs,
+        order={},
+        latency={},
+        summary_only={},
+        di_probes={},
+    )
+    for _, target, prefix, effects in scores.set_apart(scores.order):
+        summary.order.setdefault(target, {}).update({prefix + block: asdict(one) for block, one in effects.items()})
+    for name, target, prefix, result in scores.set_apart(scores.results):
+        scores.matrix.suites[name].summarise(summary, result, name, target, prefix)
+    return summary

@@ -92,13 +92,12 @@ def _alone(rows: pl.DataFrame) -> Iterator[tuple[str, Kind, float]]:
 
 
 def changed_cases(scores: RunScores) -> list[ChangedCase]:
-    header, found = scores.manifest.matrix, []
-    candidates = {target.name for target in header.targets if target.role != "competitor"} - {header.baseline}
+    header, found = scores.header, []
+    judged = header.candidates or [target.name for target in header.targets]
     for (suite, target), rows in scores.repeats.items():
-        if target in candidates and rows.height:
-            theirs = scores.repeats.get((suite, scores.partner or ""))
-            subsets = dict(rows.select(CASE, "subset").iter_rows())
-            cases = _alone(rows) if theirs is None else _compared(theirs, rows, header.quick)
+        if target in judged and rows.height:
+            sides, subsets = scores.with_baseline(suite, target), dict(rows.select(CASE, "subset").iter_rows())
+            cases = _compared(*sides, header.quick) if sides else _alone(rows)
             found += [ChangedCase(target, suite, case, subsets.get(case), kind, loss) for case, kind, loss in cases]
     return sorted(found, key=lambda one: (KINDS.index(one.kind), -one.loss, one.suite, one.case, one.target))
 
@@ -110,7 +109,7 @@ def answers_to(scores: RunScores, cases: Sequence[ChangedCase]) -> dict[tuple[st
         wanted[one.suite].add(one.case)
     found: dict[tuple[str, str], dict[str, Asked]] = defaultdict(dict)
     columns = ("run", "actual", "accurate", "confidence", "p_gold", "refusal", "error", "output", "failed_checks")
-    for (suite, target), rows in sorted(scores.repeats.items(), key=lambda item: item[0][1] != scores.partner):
+    for (suite, target), rows in sorted(scores.repeats.items(), key=lambda item: item[0][1] != scores.header.baseline):
         chosen = with_odds(rows.filter(CASE.is_in(list(wanted[suite])))).sort("run", maintain_order=True)
         qid = pl.coalesce("qid", pl.col("id").str.split("#").list.get(1, null_on_oob=True))
         for case, id, name, expected, *repeat in chosen.select(CASE, "id", qid, "expected", *columns).iter_rows():

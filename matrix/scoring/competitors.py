@@ -30,8 +30,10 @@ def _first_run(suite: SuiteScores) -> pl.DataFrame:
 
 def head_to_head(scores: RunScores) -> Iterator[HeadToHead]:
     """Against the baseline, or else the first dgem target."""
-    header = scores.manifest.matrix
-    ref = header.baseline or next((target.name for target in header.targets if target.role != "competitor"), "")
+    header = scores.manifest.header
+    ref = scores.manifest.header.baseline or next(
+        (target.name for target in header.targets if target.role != "competitor"), ""
+    )
     for name in (target.name for target in header.targets if target.role == "competitor"):
         for suite in scores.matrix.suites:
             if (theirs := scores.suites.get((suite, name))) and (ours := scores.suites.get((suite, ref))):

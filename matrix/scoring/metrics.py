@@ -65,6 +65,12 @@ class SuiteScores:
     heldout: HeldOut | None  # of the first run
     subsets: dict[str, Subset]  # of the first run; rows with no subset are under ""
 
+    @property
+    def accuracy_range(self) -> list[float]:
+        """The lowest and the highest run; empty if none has an answer."""
+        known = [run.metrics.accuracy for run in self.runs if run.metrics.accuracy is not None]
+        return [min(known), max(known)] if known else []
+
 
 def macro_f1(answered: pl.DataFrame) -> float | None:
     """Mean F1 over the labels that occur as gold; each question has labels of its own. None without rows."""
@@ -123,7 +129,7 @@ def subsets_of(rows: pl.DataFrame) -> dict[str, Subset]:
     return subsets
 
 
-def score_suite(receipts: list[Answers]) -> SuiteScores:
+def score_suite(receipts: list[Answers], calibrate: bool = True) -> SuiteScores:
     receipts = sorted(receipts, key=lambda answers: answers.run)
     runs = [score_answers(answers) for answers in receipts]
     rows = pl.concat(answers.rows for answers in receipts)
@@ -135,6 +141,6 @@ def score_suite(receipts: list[Answers]) -> SuiteScores:
         refusals=_count_refusals(rows),
         noise_within=within(rows),
         reliability=statistics.reliability(*_confidences(rows)),
-        heldout=held_out(receipts[0].rows),
+        heldout=held_out(receipts[0].rows) if calibrate else None,
         subsets=subsets_of(receipts[0].rows),
     )

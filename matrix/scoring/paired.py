@@ -252,8 +252,10 @@ def evidence(pair: Pair) -> Evidence:
     )
 
 
-def joined(parts: Sequence[Part]) -> Part:
+def concatenated(parts: Sequence[Part]) -> Part:
     """Several suites' evidence, end to end."""
     columns = zip(*(vars(part).values() for part in parts), strict=True)
-    fields: list[Any] = [joined(one) if isinstance(one[0], Differences) else np.concatenate(one) for one in columns]
+    fields: list[Any] = [
+        concatenated(one) if isinstance(one[0], Differences) else np.concatenate(one) for one in columns
+    ]
     return type(parts[0])(*fields)

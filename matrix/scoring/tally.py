@@ -17,6 +17,10 @@ class Misses:
     counts: dict[str, int] = field(default_factory=dict)  # by cause
     words: dict[str, str] = field(default_factory=dict)  # the commonest error of each cause
 
+    def __str__(self) -> str:
+        quoted = {cause: f' "{words}"' for cause, words in self.words.items()}
+        return ", ".join(f"{cause} {count}{quoted.get(cause, '')}" for cause, count in self.counts.items())
+
     @classmethod
     def total(cls, parts: Iterable[Self]) -> Self:
         counts, words = Counter[str](), dict[str, str]()

@@ -7,7 +7,7 @@ from typing import Any
 
 from dgem_matrix import jsonio
 from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.definition.model import Tier
+from dgem_matrix.definition.base import Tier
 from dgem_matrix.errors import InputError
 from dgem_matrix.standin.identity import canonical, digest, draw, scene_of
 
@@ -107,7 +107,7 @@ class AnswerKey:
 
 def key_for(matrix_name: str, tier: Tier | None = None) -> AnswerKey:
     """The key to every suite of a matrix, or of one tier, whose data is at hand."""
-    from dgem_matrix.cases.catalog import known_cases
+    from dgem_matrix.engine.catalog import known_cases
 
     key = AnswerKey()
     for suite, cases, accuracy in known_cases(matrix_name, tier):

@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from dgem_matrix import jsonio
+from dgem_matrix.cases.golden.entry import golden_case
 from dgem_matrix.cases.model import Case, Question
+from dgem_matrix.checks.registry import check_keys
 from dgem_matrix.redact import Redactor
 
 
@@ -38,6 +41,7 @@ def encode_cases(cases: Sequence[Case], redactor: Redactor) -> bytes:
             "samples": case.samples,
             "images": [image.name for image in case.images],
         }
+        | ({"checks": redactor.value(check_keys(case.checks))} if case.checks else {})
         for case in cases
     ]
     return jsonio.encode({"criteria": [redactor.value(json.loads(one)) for one in shared], "cases": rows})
@@ -49,6 +53,10 @@ def decode_cases(data: bytes) -> dict[str, Case]:
     def case(row: jsonio.Json) -> Case:
         questions = (Question(**one | {"criteria": stored["criteria"][one["criteria"]]}) for one in row["questions"])
         row.update(questions=tuple(questions), images=tuple(map(Path, row["images"])))
+        keys = row.pop("checks", {})
+        strict = keys.pop("strict_json", False)
+        with suppress(ValueError, LookupError):  # redaction may have spoilt a check
+            row["checks"] = golden_case({"input": row["state"], "strict_json": strict} | keys).checks if keys else ()
         return Case(**row)
 
     return {row["id"]: case(row) for row in stored["cases"]}

@@ -4,6 +4,7 @@ import json
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -11,16 +12,15 @@ from pydantic import ValidationError
 
 from dgem_matrix import inputs, jsonio
 from dgem_matrix.cases.model import Case
-from dgem_matrix.definition.loader import PUBLISHED, load_matrix
 from dgem_matrix.definition.model import Matrix
 from dgem_matrix.errors import InputError, StoreError
 from dgem_matrix.store import cases, journal, reference
 from dgem_matrix.store.location import Location, Missing, inside, read_many
-from dgem_matrix.store.manifest import Failure, Manifest, ReceiptEntry, Step
+from dgem_matrix.store.manifest import FailedStep, Manifest, ReceiptEntry, Step
 from dgem_matrix.store.mirror import Mirror
 from dgem_matrix.store.receipts_lock import is_locked
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 MATRIX = "matrix.used.json"  # not a name that a user's own file in the same folder would have
 
@@ -59,7 +59,7 @@ class RunDirectory:
     def create(cls, path: Path, manifest: Manifest, matrix: Matrix, location: Location | None = None) -> Self:
         directory = cls(path, manifest, location)
         manifest.format = FORMAT
-        manifest.matrix.matrix_sha256 = directory.write(MATRIX, encode_matrix(matrix))
+        manifest.header.matrix_sha256 = directory.write(MATRIX, encode_matrix(matrix))
         directory.save()
         return directory
 
@@ -77,10 +77,10 @@ class RunDirectory:
 
     def download(self) -> None:
         """Fills the copy from the bucket. What is lost or damaged there, and sound here, is sent again."""
-        digests = {MATRIX: self.manifest.matrix.matrix_sha256}
-        if pinned := self.manifest.matrix.reference_sha256:
+        digests = {MATRIX: self.manifest.header.matrix_sha256}
+        if pinned := self.manifest.header.reference_sha256:
             digests[reference.FILE] = pinned
-        digests |= {cases.file_name(suite): digest for suite, digest in self.manifest.matrix.case_files.items()}
+        digests |= {cases.file_name(suite): digest for suite, digest in self.manifest.header.case_files.items()}
         digests |= {entry.path: entry.sha256 for entry in self.manifest.receipts}
         found = read_many(self.location / name for name in digests)
         for name, digest in digests.items():
@@ -111,19 +111,9 @@ class RunDirectory:
         if not self._temporary and not any((self.path / journal.FOLDER).glob("*.jsonl")):
             shutil.rmtree(self.path, ignore_errors=True)
 
-    def matrix(self, override: str | None = None) -> Matrix:
-        header = self.manifest.matrix
-        if override:
-            return load_matrix(override)
-        if header.matrix_sha256:
-            return Matrix.model_validate_json(self.read(MATRIX, header.matrix_sha256))
-        return load_matrix(
-            header.matrix_version if header.matrix_version in PUBLISHED else "v2"
-        )  # its harness's default
-
     def cases(self, suite: str) -> dict[str, Case]:
         """By id. Empty for a frozen set, for a run of dgem's harness, and if the copy was left out of a commit."""
-        digest = self.manifest.matrix.case_files.get(suite)
+        digest = self.manifest.header.case_files.get(suite)
         kept = digest and self.file(cases.file_name(suite)).exists()
         return cases.decode_cases(self.read(cases.file_name(suite), digest)) if kept else {}
 
@@ -171,6 +161,12 @@ class RunDirectory:
             raise StoreError(f"{self.location}/{entry.path}: not a receipt")
         return receipt
 
+    def receipts(self, target: str | None = None) -> Iterator[tuple[Step, jsonio.Json]]:
+        """One at a time, since each may be large."""
+        for step, entry in {entry.step: entry for entry in self.manifest.receipts}.items():
+            if target in (None, step.target):
+                yield step, self.receipt(entry)
+
     def entry(self, step: Step) -> ReceiptEntry | None:
         return next((entry for entry in self.manifest.receipts if entry.step == step), None)
 
@@ -185,7 +181,7 @@ class RunDirectory:
 
     def add_failure(self, step: Step, error: str) -> None:
         self.forget(step)
-        self.manifest.failures.append(Failure(**step.fields, error=error))
+        self.manifest.failures.append(FailedStep(**step.fields, error=error))
         self.save()
 
     def forget(self, step: Step) -> None:

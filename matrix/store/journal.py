@@ -12,10 +12,15 @@ from dgem_matrix.errors import StoreError
 FOLDER = ".journal"
 
 
+def kept_key(case_id: str) -> str:
+    """Under it stand a case's rows from an earlier receipt of the step."""
+    return f"\n{case_id}"
+
+
 class Journal:
     """`stop_asking` is told when an answer could not be kept, since the requests that wait would be wasted too."""
 
-    def __init__(self, run_directory: Path, name: str, stop_asking: Callable[[str], None]) -> None:
+    def __init__(self, run_directory: Path, name: str, stop_asking: Callable[[str], None] = lambda cause: None) -> None:
         self._stop_asking = stop_asking
         self._path = run_directory / FOLDER / f"{name}.jsonl"
         self.entries: dict[str, Any] = {}

@@ -1,6 +1,5 @@
 """The copy on this machine that a run works in, and how an interrupted one is taken up."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dgem_matrix import jsonio
-from dgem_matrix.cases.lock import cache_folder
+from dgem_matrix.cache import cache_folder
 from dgem_matrix.errors import InputError, before_any_request
 from dgem_matrix.store import journal
 from dgem_matrix.store.directory import MANIFEST, RunDirectory, read_manifest
@@ -56,16 +55,16 @@ def clear(path: Path) -> None:
 
 
 def is_same_run(one: Manifest, other: Manifest) -> bool:
-    return (one.address_salt, one.created) == (other.address_salt, other.created)
+    return (one.id, one.created) == (other.id, other.created)
 
 
 def _same_servers(one: Manifest, other: Manifest) -> bool:
-    pairs = zip(one.matrix.targets, other.matrix.targets, strict=True)
+    pairs = zip(one.header.targets, other.header.targets, strict=True)
     return all(a.health == b.health for a, b in pairs if a.health and b.health)
 
 
 def _add_unsent(directory: RunDirectory, local: Manifest) -> None:
-    for target, here in zip(directory.manifest.matrix.targets, local.matrix.targets, strict=True):
+    for target, here in zip(directory.manifest.header.targets, local.header.targets, strict=True):
         target.health = target.health or here.health
         if here.health_at_end not in ({}, here.health):  # a change that this machine saw stays on record
             target.health_at_end = here.health_at_end
@@ -76,7 +75,7 @@ def _add_unsent(directory: RunDirectory, local: Manifest) -> None:
             directory.manifest.receipts.append(entry)
 
 
-def take_up(location: Location) -> RunDirectory | None:
+def resume(location: Location) -> RunDirectory | None:
     """The run as the bucket has it, with what only this machine has. None if neither has one."""
     if not location.is_bucket:
         return RunDirectory.open(location) if (location / MANIFEST).exists() else None
@@ -93,5 +92,4 @@ def take_up(location: Location) -> RunDirectory | None:
     directory.download()
     if local:
         _add_unsent(directory, local)
-    manifest.key = secrets.token_hex(8)  # a shared cache may call a step done whose receipt never reached the bucket
     return directory

@@ -157,11 +157,6 @@ class Location:
         probe._discard()
 
 
-def refuse_to_replace(folder: Location, names: Iterable[str]) -> None:
-    if taken := next((name for name in names if (folder / name).exists()), None):
-        raise InputError(f"{folder} already holds a {taken}: give another --out-dir")
-
-
 def inside(folder: Path, name: str) -> Path:
     """A file of a run directory. Links are followed, so that none leads out of it."""
     if "\0" in name or folder.resolve() not in (folder / name).resolve().parents:

@@ -3,9 +3,12 @@
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from dgem_matrix.definition.model import Tier
+from dgem_matrix.definition.base import Tier
+
+# Only `gate` gives a verdict. A sweep is shown as a pass matrix.
+Mode = Literal["gate", "record", "sweep"]
 
 
 def now() -> str:
@@ -30,7 +33,7 @@ class Step(NamedTuple):
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", serialize_by_alias=True, defer_build=True)
 
 
 class StepRecord(Record):
@@ -51,18 +54,40 @@ class ReceiptEntry(StepRecord):
     seconds: float | None = None
 
 
-class Failure(StepRecord):
+class FailedStep(StepRecord):
     error: str
+
+
+class Acceptance(Record):
+    reason: str
+    date: str
+
+
+class Source(Record):
+    """Where the answers of a target that this run did not ask come from."""
+
+    run_ids: list[str]
+    recorded: str | None = None  # when
+    accepted: Acceptance | None = None
+    stored_grades: bool = False  # it holds nothing to grade again
+    unpaired: dict[str, dict[str, int]] = {}  # by suite: how many cases were added, removed or reworded since
 
 
 class TargetEntry(Record):
     name: str
     kind: Literal["vertex", "cloudrun", "self-hosted"] = "self-hosted"
-    role: Literal["dgem", "competitor"] = "dgem"
+    role: Literal["dgem", "competitor", "reference"] = "dgem"
     protocol: str = "dgem"
     options: dict[str, Any] = {}
     profile: str | None = None
     model: str | None = None
+    parameters: dict[str, Any] = {}
+    system: str | None = None
+    prompt: str | None = None
+    prompt_digest: str | None = None  # of those two before they were redacted
+    adapter: str | None = None  # a Python function
+    adapter_digest: str | None = None  # of its module's file
+    source: Source | None = None
     health: dict[str, Any] = {}  # version, revision and vllm_commit, as reported at the start
     health_at_end: dict[str, Any] = {}  # the same after the last step; empty if it could not be read
     served_models: list[str] = []  # as its replies name the model
@@ -79,6 +104,7 @@ class DataFile(Record):
 class Header(Record):
     matrix_version: str
     tier: Tier
+    mode: Mode = "gate"
     suites: list[str] = []
     baseline: str | None = None
     targets: list[TargetEntry]
@@ -93,18 +119,30 @@ class Header(Record):
     case_digests: dict[str, str] = {}
     data: dict[str, DataFile] = {}
     unpinned_suites: list[str] = []  # built from a data file that is not the pinned one
-    clients: dict[str, Literal["binary", "own"]] = {}  # who asked each suite that the dgem binary can run
+    clients: dict[str, str] = {}  # who asked each suite that the dgem binary can run: `binary` or `own`
     settings: dict[str, Any] = {}  # flags that change what is measured
+
+    def target(self, name: str) -> TargetEntry:
+        return next((entry for entry in self.targets if entry.name == name), TargetEntry(name=name))
+
+    @property
+    def unpinned_files(self) -> list[str]:
+        return [name for name, file in self.data.items() if not file.pinned]
+
+    @property
+    def candidates(self) -> list[str]:
+        judged = (entry.name for entry in self.targets if entry.role == "dgem" and entry.name != self.baseline)
+        return list(judged) if self.mode == "gate" else []
 
 
 class Manifest(Record):
     run_id: str
     format: int = 0  # 0 is dgem's harness
-    key: str = ""  # random, so that no cache entry serves another run
     address_salt: str = ""
+    id: str = Field(default_factory=lambda fields: fields["address_salt"])  # random, and the same in every attempt
     created: str | None = None
     git_commit: str | None = ""
     notes: str | None = ""
     receipts: list[ReceiptEntry] = []
-    failures: list[Failure] = []
-    matrix: Header
+    failures: list[FailedStep] = []
+    header: Header = Field(alias="matrix")

@@ -8,21 +8,27 @@ from dgem_matrix import inputs
 from dgem_matrix.errors import InputError, StoreError
 from dgem_matrix.jsonio import Json
 from dgem_matrix.store.location import Location
+from dgem_matrix.store.manifest import Source
 
 FILE = "reference.used.json"  # a run's own copy
-PINNED = "the reference"  # stands where a baseline's name would; no target's name has a space
+PINNED = "the reference"  # its name as a baseline; no other target's name has a space
 
 
 class PinnedSuite(BaseModel):
     case_digest: str
     client: str | None = None
-    runs: list[list[Json]] = Field(min_length=1)  # answer rows, with only the probabilities that rule v3 reads
+    runs: list[list[Json]] = Field(min_length=1)  # answer rows, with only their likeliest labels' probabilities
 
 
 class Reference(BaseModel):
-    format: Literal["dgem.matrix.reference/v1"] = Field("dgem.matrix.reference/v1", alias="schema")
+    """Version 1 has no `request` and no `output` in its rows, and none of the keys that have a default."""
+
+    format: Literal["dgem.matrix.reference/v2", "dgem.matrix.reference/v1"] = Field(
+        "dgem.matrix.reference/v2", alias="schema"
+    )
     created: str
     sources: list[Json]  # the runs that it was made from
+    source: Source | None = None
     suites: dict[str, PinnedSuite]
 
     def encode(self) -> bytes:

@@ -1,1 +1,1 @@
-"""Running suites against targets."""
+"""The kinds of suite that any target can run."""

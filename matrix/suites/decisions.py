@@ -1,54 +1,104 @@
-"""Any suite of cases: ask each, and write a row for each answer."""
+"""Cases with questions that have labels: ask each, and write a row for each answer."""
 
-from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
+from typing import ClassVar, Literal, Self
 
+from pydantic import Field, model_validator
+
+from dgem_matrix.cases.files import read_cases
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.permute import permuted
-from dgem_matrix.client import chat, lettered, systemone
-from dgem_matrix.client.adapter import ask_adapted, ask_native
 from dgem_matrix.client.endpoint import Endpoint
-from dgem_matrix.client.reading import Ask, Reading
+from dgem_matrix.client.target import Target
 from dgem_matrix.jsonio import Json
-from dgem_matrix.suites import boxes, panel
-from dgem_matrix.suites.adapters import adapter
-from dgem_matrix.suites.rows import answer_rows, receipt
-from dgem_matrix.suites.work import Work
+from dgem_matrix.protocols.base import Ask, Protocol
+from dgem_matrix.protocols.rounds import ask_adapted, ask_native
+from dgem_matrix.response import Failure, Response
+from dgem_matrix.store.rows import Row, receipt
+from dgem_matrix.suites.answers import CaseSuite, respond
+from dgem_matrix.suites.context import StepContext
+from dgem_matrix.suites.labels import answer_rows, graded
 
-SUMMARIES = {"boxes": boxes.summarise, "panel": panel.summarise}
+
+def _too_wide(case: Case, target: Target) -> Response | None:
+    widest = max(len(question.labels) for question in case.questions)
+    if widest <= target.max_options:
+        return None
+    hint = "; `via: adapter` splits them" if "rounds" in target.protocol.offers else ""
+    return Response(failure=Failure("na", f"{widest} options, and this target takes {target.max_options}{hint}"))
 
 
-def _journalled(work: Work, route: Callable[[Endpoint, Case], Awaitable[Reading]], endpoint: Endpoint) -> Ask:
-    async def ask(case: Case) -> Reading:
-        async def send() -> tuple[Json, str | None]:
-            reading = await route(endpoint, case)
-            return vars(reading), reading.error if reading.passing else None
+def journalled(context: StepContext, protocol: Protocol, endpoint: Endpoint) -> Ask:
+    async def send(case: Case) -> tuple[Response, Failure | None]:
+        response = _too_wide(case, endpoint.target) or await respond(context, protocol, endpoint, case)
+        return response, response.failure
 
-        return Reading(**await work.once(case.id, send))
+    async def ask(case: Case) -> Response:
+        return Response.from_json(await context.once(case.id, partial(send, case)))
 
     return ask
 
 
-async def _receipt(work: Work, ask: Ask) -> Json:
-    step, shown = work.step, permuted(work.cases, work.step.perm)
-    readings = await work.each(shown, ask)
-    asked = zip(work.cases, shown, readings, strict=True)
-    rows = [row for case, sent, reading in asked for row in answer_rows(step, case, sent, reading)]
-    return receipt(step, rows) | (SUMMARIES[work.suite.summary](work.cases, readings) if work.suite.summary else {})
+class Decisions(CaseSuite):
+    in_rounds: ClassVar[bool] = False  # also without `via`
 
+    question: str | None = Field(None, description="What is asked of each text in a CSV file of labelled examples")
+    via: Literal["adapter"] | None = Field(None, description="Ask wide choices in brackets, and fuse their answers")
+    temperature: float = Field(1.0, gt=0, description="Applied by the adapter to each choice's probabilities")
 
-async def run(work: Work) -> Json:
-    suite, endpoint, target = work.suite, work.endpoint, work.endpoint.target
-    if work.binary and suite.args:
-        workers = None if suite.summary == "boxes" else work.settings.workers  # bench-bbox has no -w
-        work.winding_down.set()  # it takes only half of the server's places
-        return await work.binary.bench(suite.args, endpoint, workers)
-    if not target.is_openai and (not target.is_dgem or (suite.kind == "systemone" and not suite.via)):
-        return await _receipt(work, _journalled(work, systemone.ask, endpoint))
-    if work.binary:
-        async with adapter(work) as through:
-            return await _receipt(work, _journalled(work, systemone.ask, through))
-    on_chat = _journalled(work, lettered.ask if target.is_openai else chat.ask, endpoint)
-    if suite.via:
-        return await _receipt(work, partial(ask_adapted, on_chat, target, suite.temperature))
-    return await _receipt(work, partial(ask_native, on_chat, target))
+    @model_validator(mode="after")
+    def _question_needs_a_file(self) -> Self:
+        if self.question and not self.file:
+            raise ValueError("`question` is for a `file` of labelled examples")
+        return self
+
+    def read_file(self, path: Path) -> list[Case]:
+        return read_cases(path, self.question)
+
+    def protocol(self, target: Target) -> Protocol:
+        return target.protocol.route(self.in_rounds or bool(self.via))
+
+    def split(self, target: Target, ask: Ask) -> Ask:
+        """From what asks one request, what asks a whole case."""
+        if "rounds" not in self.protocol(target).offers:
+            return ask
+        return partial(ask_adapted, ask, target, self.temperature) if self.via else partial(ask_native, ask, target)
+
+    def parts(self, target: Target, case: Case) -> list[Case]:
+        parts = []
+
+        async def note(part: Case) -> Response:
+            if refusal := _too_wide(part, target):
+                return refusal
+            parts.append(part)
+            return Response({question.id: question.labels[0] for question in part.questions})
+
+        with suppress(StopIteration):  # nothing in it waits, so it needs no event loop
+            self.split(target, note)(case).__await__().send(None)
+        return parts
+
+    async def record(self, context: StepContext) -> Json:
+        target = context.endpoint.target
+        return await self.record_with(
+            context, self.split(target, journalled(context, self.protocol(target), context.endpoint))
+        )
+
+    async def record_with(self, context: StepContext, ask: Ask) -> Json:
+        shown = permuted(context.cases, context.step.perm)
+
+        async def rows_of(index: int) -> list[Row]:
+            return answer_rows(context.step, context.cases[index], shown[index], await ask(shown[index]))
+
+        return receipt(context.step, await self.rows(context, rows_of))
+
+    def regrade(self, case: Case, row: Row, same_cases: bool) -> Row:
+        if same_cases:
+            return row
+        by_id = {question.id: question for question in case.questions}
+        question = by_id.get(row.get("qid", ""), case.questions[0])
+        row = row | {"subset": case.subset, "expected": question.expected}
+        if row.get("status") != 200 or question.expected is None or not (actual := row.get("actual")):
+            return row
+        return row | graded(question, row.get("probabilities") or actual, actual)

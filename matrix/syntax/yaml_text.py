@@ -16,6 +16,7 @@ _TOO_GROWN = (
     f" or by more than {limits.YAML_ALIAS_BYTES // limits.MIB} MiB"
 )
 _JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_SHORT_FLOAT = re.compile(r"-?(\.[0-9]+|(0|[1-9][0-9]*)\.)([eE][-+]?[0-9]+)?")  # as in `temperature: .5`
 _YAML_FIXES = {"\t": "use spaces, not tabs", ":\xa0": "use a plain space after `:`, not a no-break one", "```": FENCED}
 _YAML_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -59,6 +60,8 @@ def yaml_documents(
                 value = None
             elif plain and literal and _JSON_LITERAL.fullmatch(value.lower()):
                 value = DECODER.decode(value.lower())
+            elif plain and literal and "parameters" in typed and _SHORT_FLOAT.fullmatch(value):
+                value = float(value)
         else:
             is_list = isinstance(event, yaml.SequenceStartEvent)
             value, previous = [] if is_list else {}, None
@@ -114,8 +117,8 @@ def _merged(maps: Any) -> dict[str, Any]:
     return {key: value for one in reversed(maps) for key, value in one.items()}
 
 
-def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
-    documents = yaml_documents(text, path, first_line)
+def parse_yaml(text: str, path: Path, first_line: int = 1, typed: Collection[str] = ()) -> Any:
+    documents = yaml_documents(text, path, first_line, typed)
     if len(documents) > 1:
         raise InputError(f"{path}:{first_line}: holds several YAML documents; keep one")
     return documents[0] if documents else None

@@ -8,12 +8,12 @@ from pydantic import ValidationError
 
 from dgem_matrix import inputs, limits
 from dgem_matrix.errors import InputError
+from dgem_matrix.store import legacy
 from dgem_matrix.store.location import Location, Stalled, read_many
 from dgem_matrix.store.manifest import now
+from dgem_matrix.store.summary import SUMMARY, Brief
 from dgem_matrix.trends.model import METRICS, GatePoint, Key, Run, Skipped, SuitePoint, Trends
-from dgem_matrix.trends.summary import Summary
 
-SUMMARY = "summary.json"
 BATCH = 64  # summaries in memory at a time
 
 
@@ -24,27 +24,31 @@ class _Points:
     gates: list[tuple[Key, GatePoint]]
 
 
-def _points(summary: Summary, path: str, source_name: str) -> _Points:
+def _points(summary: Brief, path: str, source_name: str) -> _Points:
+    stated = summary.finished or summary.started or summary.created
+    versions = {target.name: (target.health or {}).get("version") for target in summary.targets}
     run = Run(
         run_id=summary.run_id,
         tier=summary.tier,
-        finished=summary.time(f"{path} {source_name}"),
+        finished=stated or legacy.time_in_names(f"{summary.run_id} {path} {source_name}"),
         schema=summary.format,
         overall=summary.overall,
         noise_floor=summary.noise_floor,
-        versions={target.name: target.health.version if target.health else None for target in summary.targets},
+        versions={name: None if version is None else str(version) for name, version in versions.items()},
         matrix_version=summary.matrix_version,
         partial=summary.partial,
         path=path,
     )
     gates = [(Key(run.tier, one.gate, one.target), GatePoint(run, one.verdict, one.detail)) for one in summary.gates]
-    by_key = dict(gates)
+    by_key = {Key(run.tier, one.gate, one.target): one for one in summary.gates}
     suites = {}
     for name, targets in summary.suites.items():
         for target, suite in targets.items():
             key, metrics = Key(run.tier, name, target), {metric: getattr(suite, metric) for metric in METRICS}
             gate = by_key.get(key)
-            verdict, reference = (gate.verdict, summary.reference(name, target, gate.detail)) if gate else (None, None)
+            verdict, reference = (
+                (gate.verdict, gate.range or legacy.stated_range(summary, gate)) if gate else (None, None)
+            )
             suites[key] = SuitePoint(run, verdict, runs=len(suite.runs), reference=reference, **metrics)
     return _Points(run, suites, gates)
 
@@ -55,9 +59,9 @@ def _parse(content: bytes | Exception, path: str, source: Location) -> _Points |
     if isinstance(content, Exception):
         return Skipped(path, str(content).replace(f" {source / path}", " it", 1))
     try:
-        return _points(Summary.model_validate_json(content), path, source.name)
+        return _points(Brief.model_validate_json(content), path, source.name)
     except ValidationError as error:
-        return Skipped(path, f"not a summary: {inputs.explain(error, Summary)[1]}"[: limits.ERROR_CHARS])
+        return Skipped(path, f"not a summary: {inputs.explain(error, Brief)[1]}"[: limits.ERROR_CHARS])
 
 
 def _read(source: Location) -> Iterator[_Points | Skipped]:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dgem_matrix.trends.summary import UNDATED, Verdict
+from dgem_matrix.findings import Verdict
+from dgem_matrix.store.legacy import UNDATED
 
 METRICS = ("accuracy", "coverage", "macro_f1", "ece10", "brier", "auroc")
 
@@ -18,7 +19,7 @@ class Key(NamedTuple):
 class Run:
     run_id: str
     tier: str
-    finished: str  # in UTC, or `summary.UNDATED`
+    finished: str  # in UTC, or `UNDATED`
     schema: str
     overall: dict[str, Verdict]
     noise_floor: dict[str, float | None]

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from dgem_matrix import jsonio
-from dgem_matrix.reports.markdown import escape, number, page, section, table
+from dgem_matrix.findings import number
+from dgem_matrix.reports.markdown import escape, page, section, table
 from dgem_matrix.trends.model import METRICS, GatePoint, Key, SuitePoint, Trends
 
 _MARKS = {"PASS": "✓", "INFO": "·", "REVIEW": "R", "FAIL": "✗"}

@@ -12,12 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dgem_matrix.cases.builtin import grounding, languages, mixed, multi, ratings, routing, rules
-from dgem_matrix.cases.builtin.registry import BUILDERS, EVERYDAY, HELD_OUT
-from dgem_matrix.cases.catalog import build_cases
-from dgem_matrix.cases.sources import Sources
-from dgem_matrix.definition.loader import load_matrix, matrix_path
+from dgem_matrix.cases.builtin.registry import EVERYDAY, HELD_OUT
+from dgem_matrix.datasets.sources import Sources
+from dgem_matrix.engine.catalog import build_cases
+from dgem_matrix.engine.loader import load_matrix, matrix_path
+from dgem_matrix.registry import CASE_BUILDERS
 
-SUITES = {name: build() for name, build in BUILDERS.items()}
+SUITES = {name: build(Sources()) for name, build in CASE_BUILDERS.items() if name.startswith(("builtin_", "heldout_"))}
 FAMILIES = [name for name in EVERYDAY | HELD_OUT if name not in ("builtin_mixed", "builtin_chat", "builtin_wide")]
 
 # Runs are compared case by case: a change here makes earlier runs of the matrix incomparable.
@@ -66,7 +67,7 @@ def test_t1_needs_no_file_and_no_binary():
     suites = [build_cases(name, matrix.suites[name], matrix_path("builtin"), sources) for name in matrix.tiers["T1"]]
     assert sum(map(len, suites)) == 1515
     assert not sources.used
-    assert not any(suite.args for suite in matrix.suites.values())
+    assert not any(getattr(suite, "args", None) for suite in matrix.suites.values())
 
 
 def test_the_wide_suite_asks_for_every_option():

@@ -7,10 +7,10 @@ import io
 import pytest
 from PIL import Image
 
-from dgem_matrix.cases import lock as locks
-from dgem_matrix.cases.catalog import BUILDERS
-from dgem_matrix.cases.lock import lock, locked_file
-from dgem_matrix.cases.sources import PARQUET, Sources
+from dgem_matrix.datasets import lock as locks
+from dgem_matrix.datasets.lock import lock, locked_file
+from dgem_matrix.datasets.sources import PARQUET, Sources
+from dgem_matrix.dgem.cases.builders import BUILDERS
 from dgem_matrix.errors import InputError
 from tests.support.data import data_folder
 from tests.support.scripted import scripted

@@ -1,7 +1,8 @@
 import pytest
 
-from dgem_matrix.cases.golden.checks import grade, grader_fingerprint
-from dgem_matrix.cases.golden.entry import GoldenEntry
+from dgem_matrix.cases.golden.entry import golden_case
+from dgem_matrix.checks.registry import grader_fingerprint
+from tests.support.grading import grade
 
 SCHEMA = {
     "type": "object",
@@ -12,7 +13,7 @@ SCHEMA = {
 
 
 def case(**keys):
-    return GoldenEntry.model_validate({"input": "x"} | keys).case(1)
+    return golden_case({"input": "x"} | keys)
 
 
 @pytest.mark.parametrize(
@@ -75,5 +76,9 @@ def test_each_check_says_why_it_failed():
 
 
 def test_the_graders_fingerprint_follows_the_checks_alone():
-    fingerprint = grader_fingerprint(case(equals="a"))
-    assert grader_fingerprint(case(equals=["a"], input="other")) == fingerprint != grader_fingerprint(case(equals="b"))
+    fingerprint = grader_fingerprint(case(equals="a").checks)
+    assert (
+        grader_fingerprint(case(equals=["a"], input="other").checks)
+        == fingerprint
+        != grader_fingerprint(case(equals="b").checks)
+    )

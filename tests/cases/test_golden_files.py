@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from dgem_matrix.cases.golden.checks import check_keys, grade
+from dgem_matrix.cases.golden.entry import golden_record
 from dgem_matrix.cases.golden.prompt import wrap
 from dgem_matrix.cases.golden.reader import read_golden
-from dgem_matrix.cases.golden.writer import write_golden
+from dgem_matrix.checks.registry import check_keys
 from dgem_matrix.errors import InputError
+from tests.support.grading import grade
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
 
@@ -24,7 +25,7 @@ def read(tmp_path):
 
 
 def seen(cases):
-    return [(case.id, case.state[-1]["content"], check_keys(case)) for case in cases]
+    return [(case.id, case.state[-1]["content"], check_keys(case.checks)) for case in cases]
 
 
 @pytest.mark.parametrize(
@@ -53,17 +54,17 @@ def test_yaml_guesses_no_types(read, word):
 def test_a_number_that_yaml_would_split_is_refused(read):
     with pytest.raises(InputError, match=r"g\.yaml:2: is \$1,000 one text or two"):
         read("yaml", "- input: x\n  must_include: [a, $1,000]")
-    assert check_keys(read("yaml", "- {input: x, equals: [1,2, 300]}")[0]) == {"equals": ["1", "2", "300"]}
+    assert check_keys(read("yaml", "- {input: x, equals: [1,2, 300]}")[0].checks) == {"equals": ["1", "2", "300"]}
 
 
 def test_a_schema_in_yaml_has_numbers_and_booleans(read):
     (case,) = read("yaml", "- input: x\n  json_schema: {maxProperties: 1, additionalProperties: false}")
-    assert check_keys(case) == {"json_schema": {"maxProperties": 1, "additionalProperties": False}}
+    assert check_keys(case.checks) == {"json_schema": {"maxProperties": 1, "additionalProperties": False}}
 
 
 def test_brackets_and_commas_in_a_cell_are_text(read):
     cases = read("csv", 'input,must_include,remarks\na,"1,000",x\nb,[1]\nc,[redacted]\n')
-    assert [check_keys(case)["must_include"] for case in cases] == [["1,000"], ["[1]"], ["[redacted]"]]
+    assert [check_keys(case.checks)["must_include"] for case in cases] == [["1,000"], ["[1]"], ["[redacted]"]]
 
 
 def test_chat_messages(read):
@@ -162,20 +163,20 @@ def test_a_fault_in_a_table(read, text, fault):
 
 def test_a_template_and_a_system_message_wrap_the_input(read):
     (plain,), (chat,) = (read("jsonl", {"input": given, "equals": "a"}) for given in ("{input} \\1", CHAT))
-    assert wrap(plain, 'As {"a": 1}: {{ input }}', "Be kind.").state == [
+    assert wrap(plain.state, 'As {"a": 1}: {{ input }}', "Be kind.") == [
         {"role": "system", "content": "Be kind."},
         {"role": "user", "content": 'As {"a": 1}: {input} \\1'},
     ]
-    assert [one["content"] for one in wrap(chat, "Q: {input}", "Be kind.").state] == ["Be kind.\n\nBe brief.", "Q: Hi"]
+    assert [one["content"] for one in wrap(chat.state, "Q: {input}", "Be kind.")] == ["Be kind.\n\nBe brief.", "Q: Hi"]
     assert chat.state == CHAT
     with pytest.raises(InputError, match="would ask the same"):
-        wrap(plain, "Answer {question}", None)
+        wrap(plain.state, "Answer {question}", None)
 
 
 def test_written_cases_read_back_the_same(read, tmp_path):
     checks = {"must_include": [["a", "b"], "c"], "equals": ["d", "e"], "regex": "f", "json_fields": "g"}
     cases = read("json", [{"input": CHAT, "subset": "s"} | checks, {"input": "x", "strict_json": True}])
-    write_golden(cases, tmp_path / "out.jsonl")
+    (tmp_path / "out.jsonl").write_text("\n".join(json.dumps(golden_record(case)) for case in cases))
     assert read_golden(tmp_path / "out.jsonl") == cases
 
 

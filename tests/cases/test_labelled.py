@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from dgem_matrix.cases.catalog import build_cases
 from dgem_matrix.cases.files import read_cases
-from dgem_matrix.cases.sources import Sources
-from dgem_matrix.definition.model import Suite
+from dgem_matrix.datasets.sources import Sources
+from dgem_matrix.engine.catalog import build_cases
 from dgem_matrix.errors import InputError
+from dgem_matrix.suites.decisions import Decisions
 
 EXAMPLE = Path(__file__).parents[2] / "examples/tickets"
 
@@ -110,7 +110,7 @@ def test_a_fault_names_its_line_and_its_fix(read, text, fault):
 
 
 def test_the_example_as_a_suite():
-    suite = Suite(kind="systemone", file="tickets.csv", question="Which team?")
+    suite = Decisions(kind="systemone", file="tickets.csv", question="Which team?")
     cases = build_cases("tickets", suite, EXAMPLE / "matrix.yaml", Sources())
     assert len(cases) == 60
     assert {(len(case.questions[0].labels), case.questions[0].instructions) for case in cases} == {(6, "Which team?")}

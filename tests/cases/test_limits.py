@@ -27,9 +27,12 @@ except MatrixError as error:
     print(type(error).__name__, error)
 """
 DECISION = "from dgem_matrix.cases.files import read_cases; print(len(read_cases(Path(given))))"
-MATRIX = "from dgem_matrix.definition.loader import load_matrix; load_matrix(given)"
+MATRIX = "from dgem_matrix.engine.loader import load_matrix; load_matrix(given)"
 GOLDEN = "from dgem_matrix.cases.golden.reader import read_golden; cases = read_golden(Path(given))"
-GRADE = GOLDEN + "; print(cases[0].checks[0].run({}).detail)"
+GRADE = GOLDEN + (
+    "; from dgem_matrix.response import Response"
+    "; print(next(iter(cases[0].checks[0].grade(cases[0], Response(text={})))).detail)"
+)
 ASK = """import asyncio
     from dgem_matrix.client.transport import Transport
     from dgem_matrix.redact import Redactor

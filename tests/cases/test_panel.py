@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dgem_matrix.cases.decision_index import decision_index
 from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.cases.sources import Sources
-from dgem_matrix.client.reading import Reading
-from dgem_matrix.suites.panel import summarise
+from dgem_matrix.datasets.sources import Sources
+from dgem_matrix.dgem.cases.decision_index import decision_index
+from dgem_matrix.dgem.panel import summarise
+from dgem_matrix.response import Failure, Response
 from tests.support.command import SAMPLES
 
 
@@ -18,12 +18,12 @@ def case(area, benchmark, fields="q"):
 
 
 def says(**yes):
-    return Reading(200, {id: {"yes": p, "no": 1 - p} for id, p in yes.items()})
+    return Response({id: {"yes": p, "no": 1 - p} for id, p in yes.items()})
 
 
 def test_areas_weigh_the_same_and_a_refusal_scores_nothing():
     cases = [case("arts", "a", "pqrs"), case("arts", "b"), case("tools", "c"), case("tools", "API-Bank")]
-    readings = [says(p=0.75, q=0.75, r=0.25), Reading(422), says(q=1.0), says(q=0.05)]
+    readings = [says(p=0.75, q=0.75, r=0.25), Response(failure=Failure("error", "", 422)), says(q=1.0), says(q=0.05)]
     assert summarise(cases, readings) == pytest.approx(
         {"headline_decision_index": 100 * ((0.5 + 0) / 2 + 1) / 2, "ece_10bin": (0.25 + 0.95) / 3}
     )
@@ -31,7 +31,7 @@ def test_areas_weigh_the_same_and_a_refusal_scores_nothing():
 
 def test_bare_labels_give_an_index_and_no_ece():
     cases = decision_index(Sources(SAMPLES))
-    readings = [Reading(200, {asked.id: asked.expected for asked in case.questions}) for case in cases]
+    readings = [Response({asked.id: asked.expected for asked in case.questions}) for case in cases]
     assert {case.block for case in cases} == {"knowledge", "language", "retrieval", "tools", "arts"}
     assert summarise(cases, readings) == {"headline_decision_index": 100, "ece_10bin": None}
 

@@ -7,9 +7,9 @@ from random import Random
 import polars as pl
 import pytest
 
-from dgem_matrix.cases.catalog import BUILDERS
-from dgem_matrix.cases.sources import PARQUET, Sources
-from dgem_matrix.definition.loader import load_matrix
+from dgem_matrix.datasets.sources import PARQUET, Sources
+from dgem_matrix.dgem.cases.builders import BUILDERS
+from dgem_matrix.engine.loader import load_matrix
 from tests.support.data import INTENTS, data_folder, write_parquet
 
 TEXT_SUITES = sorted(set(BUILDERS) - {"vision", "vision_spot", "bbox"})
@@ -27,9 +27,7 @@ def build(data):
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_every_suite_has_a_builder(version):
-    assert {suite.cases or name for name, suite in load_matrix(version).suites.items() if suite.has_cases} <= set(
-        BUILDERS
-    )
+    assert {suite.cases or name for name, suite in load_matrix(version).with_answers.items()} <= set(BUILDERS)
 
 
 @pytest.mark.parametrize("name", TEXT_SUITES)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from dgem_matrix.cases.calibration import FILE
-from dgem_matrix.cases.catalog import BUILDERS, build_cases
-from dgem_matrix.cases.lock import locked_file
-from dgem_matrix.cases.sources import PARQUET, Sources
-from dgem_matrix.definition.loader import load_matrix
+from dgem_matrix.datasets.lock import locked_file
+from dgem_matrix.datasets.sources import PARQUET, Sources
+from dgem_matrix.dgem.cases.builders import BUILDERS
+from dgem_matrix.dgem.cases.calibration import FILE
+from dgem_matrix.engine.catalog import build_cases
+from dgem_matrix.engine.loader import load_matrix
 from dgem_matrix.errors import InputError
 from tests.support.command import SAMPLES
 from tests.support.data import data_folder, write_parquet
@@ -96,7 +97,7 @@ def test_bad_parquet_is_refused_with_its_file_and_cause(tmp_path):
 
 def test_suites_without_parquet_do_not_load_polars():
     script = (
-        "import sys; from dgem_matrix.cases.catalog import BUILDERS, Sources;"
+        "import sys; from dgem_matrix.registry import BUILDERS, Sources;"
         "BUILDERS['jev_native'](Sources(sys.argv[1])); sys.exit('polars' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, SAMPLES], check=False).returncode == 0

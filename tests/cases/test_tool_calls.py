@@ -4,8 +4,8 @@ import json
 import re
 from collections import Counter
 
-from dgem_matrix.cases.sources import Sources
-from dgem_matrix.cases.tool_calls import gate_mixed_noul, gate_mixed_noul_single
+from dgem_matrix.datasets.sources import Sources
+from dgem_matrix.dgem.cases.tool_calls import gate_mixed_noul, gate_mixed_noul_single
 
 CASES = gate_mixed_noul(Sources())
 STATE = re.compile(

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dgem_matrix.cases import vision
-from dgem_matrix.cases.screens import paint
-from dgem_matrix.cases.screens.gold import gold
-from dgem_matrix.cases.screens.layout import sweep
-from dgem_matrix.cases.sources import Sources
+from dgem_matrix.datasets.sources import Sources
+from dgem_matrix.dgem.cases import vision
+from dgem_matrix.dgem.screens import paint
+from dgem_matrix.dgem.screens.gold import gold
+from dgem_matrix.dgem.screens.layout import sweep
 from dgem_matrix.errors import InputError
 
 SCENES = {scene.id: scene for scene in sweep()}

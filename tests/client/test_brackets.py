@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.client import brackets
-from dgem_matrix.client.adapter import ask_adapted, ask_native
-from dgem_matrix.client.reading import Reading
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.engine.targets import parse_target
+from dgem_matrix.protocols import brackets
+from dgem_matrix.protocols.rounds import ask_adapted, ask_native
+from dgem_matrix.response import Failure, Response
 
 
 def wide(count, **more):
@@ -24,10 +24,10 @@ def answered(ask, questions, favourite, options="", fail_at=None):
     async def model(case):
         sent.append(case)
         if len(sent) == fail_at:
-            return Reading(503, error="busy")
+            return Response(failure=Failure("error", "busy", 503))
         weights = {q.id: {label: 50.0 if label == favourite else 1.0 for label in q.labels} for q in case.questions}
         shares = {id: {label: w / sum(one.values()) for label, w in one.items()} for id, one in weights.items()}
-        return Reading(200, shares, wall_ms=10)
+        return Response(shares, wall_ms=10)
 
     target = parse_target(f"a=http://h#{options}")
     call = partial(ask, model, target, 1.0) if ask is ask_adapted else partial(ask, model, target)
@@ -79,7 +79,7 @@ def test_the_native_rounds_keep_five_of_each_group():
 @pytest.mark.parametrize("ask", [ask_native, ask_adapted])
 def test_a_failed_round_is_an_error_and_not_a_guess(ask):
     reading, _ = answered(ask, [wide(30)], "o003", fail_at=2)
-    assert (reading.status, reading.answers) == (503, {})
+    assert (reading.failure.http_status, reading.answers) == (503, {})
 
 
 def test_temperature():

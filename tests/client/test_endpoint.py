@@ -10,10 +10,10 @@ from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.client.retry import RetryPolicy, retry_after
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.engine.targets import parse_target
 from dgem_matrix.errors import TargetStopped
 from dgem_matrix.redact import Redactor
-from dgem_matrix.suites.work import in_parallel
+from dgem_matrix.suites.context import in_parallel
 from tests.support.scripted import scripted
 
 

@@ -20,12 +20,12 @@ from dgem_matrix.client import tokens
 from dgem_matrix.client.credentials import credentials_for, hide
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.retry import RetryPolicy
-from dgem_matrix.client.target import parse_competitor, parse_target
+from dgem_matrix.engine.plan import make_plan
+from dgem_matrix.engine.resume import open_run
+from dgem_matrix.engine.settings import RunSettings
+from dgem_matrix.engine.targets import parse_competitor, parse_target
 from dgem_matrix.errors import InputError, TargetStopped
 from dgem_matrix.redact import Redactor
-from dgem_matrix.suites.opening import open_run
-from dgem_matrix.suites.plan import make_plan
-from dgem_matrix.suites.settings import RunSettings
 from tests.support.command import executable
 from tests.support.scripted import own_matrix, scripted
 

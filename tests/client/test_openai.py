@@ -5,16 +5,18 @@ from contextlib import aclosing
 import pytest
 
 from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.client import lettered, openai
 from dgem_matrix.client.credentials import credential_headers, credentials_for
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.retry import RetryPolicy
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.engine.targets import parse_target
+from dgem_matrix.protocols.openai import OpenAI
 from dgem_matrix.redact import Redactor
+from dgem_matrix.store.rows import failed
 from tests.support.scripted import chat_reply, scripted
 
 TEAM = Question("q", "choice", "Who?", {"billing": "money", "support": None, "sales": None})
 CASE = Case("c", {"text": "ж"}, (TEAM,))
+CHAT, OPENAI = Case("c", [{"role": "user", "content": "Hi"}], ()), OpenAI()
 
 
 def endpoint(url, server=None):
@@ -62,7 +64,7 @@ def test_the_path_is_kept_and_the_shared_token_withheld(url, base, monkeypatch):
     ],
 )
 def test_reading_a_letter(content, tokens, answer):
-    found = lettered.read_answer(TEAM, chat_reply(content, tokens))
+    found = OPENAI.decode(CASE, chat_reply(content, tokens), Redactor()).answers.get("q")
     assert found == (pytest.approx(answer) if isinstance(answer, dict) else answer)
 
 
@@ -72,9 +74,9 @@ async def test_a_server_that_refuses_logprobs_is_asked_for_labels():
 
     with scripted(script) as server:
         async with endpoint(server.url) as client:
-            assert [(await lettered.ask(client, CASE)).answers for _ in range(2)] == [{"q": "billing"}] * 2
+            assert [(await OPENAI.ask(client, CASE)).answers for _ in range(2)] == [{"q": "billing"}] * 2
     assert [request.path for request in server.seen] == ["/v1/chat/completions"] * 5  # two are the handshake
-    assert client.refused_parameters == {"logprobs"} and server.seen[-1].json["temperature"] == 0
+    assert client.target.without == {"logprobs"} and server.seen[-1].json["temperature"] == 0
     assert "A. billing: money\nB. support\nC. sales" in server.seen[0].json["messages"][1]["content"]
 
 
@@ -96,14 +98,14 @@ async def test_a_server_that_refuses_logprobs_is_asked_for_labels():
 async def test_what_cannot_be_graded(answer, refusal):
     with scripted(lambda request: answer) as server:
         async with endpoint(server.url) as client:
-            assert (await openai.complete(client, [], {}))[0].refusal == refusal
+            assert failed((await OPENAI.ask(client, CHAT)).failure)["refusal"] == refusal
     assert len(server.seen) == 1
 
 
 def test_a_null_logprob_is_no_wrong_answer():
     reply = chat_reply("B", [{"B": 0.9, "A": 0.1}])
     reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"][0]["logprob"] = None
-    assert lettered.read_answer(TEAM, reply) == "support"
+    assert OPENAI.decode(CASE, reply, Redactor()).answers.get("q") == "support"
 
 
 @pytest.mark.parametrize("order", [("temperature", "mild"), ("mild", "temperature")])
@@ -115,7 +117,7 @@ async def test_an_error_that_quotes_a_case_drops_no_parameter(order):
     with scripted(script) as server:
         async with endpoint(server.url) as client:
             for text in (*order, "warm"):
-                await lettered.ask(client, Case("c", text, (TEAM,)))
+                await OPENAI.ask(client, Case("c", text, (TEAM,)))
     assert {request.json["temperature"] for request in server.seen} == {0}
 
 
@@ -127,6 +129,6 @@ async def test_a_rate_limit_spaces_one_target_s_requests_and_not_its_neighbour_s
             endpoint(f"{server.url}#model=free", shared) as free,
         ):
             started = time.monotonic()
-            await asyncio.gather(*(openai.complete(client, [], {}) for client in [slow] * 4 + [free] * 8))
+            await asyncio.gather(*(OPENAI.ask(client, CHAT) for client in [slow] * 4 + [free] * 8))
     assert [request.json["model"] for request in server.seen][-2:] == ["slow"] * 2
     assert server.seen[-1].at - started >= 0.6

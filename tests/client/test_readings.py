@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from dgem_matrix import jsonio
 from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.client import chat, systemone
-from dgem_matrix.client.reading import Reading, read_distribution, read_noul
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.dgem.chat import DgemChat
+from dgem_matrix.dgem.systemone import SystemOne, read_distribution, read_noul
+from dgem_matrix.engine.targets import parse_target
+from dgem_matrix.redact import Redactor
 from dgem_matrix.store.manifest import Step
-from dgem_matrix.suites.rows import answer_rows
+from dgem_matrix.suites.labels import answer_rows
 
 NOUL = Question("q", "noul", "So?", expected="no")
 CHOICE = Question("q", "choice", "Which?", {"b": None, "a": "the a", "c": None}, "a")
@@ -20,7 +21,7 @@ SCORE = Question("q", "score", "How much?", ["low", "mid", "high"], "2")
 
 def row(question, answer):
     case = Case("c", "text", (question,))
-    reading = Reading(200, systemone.read_answers(case, {"answers": {"q": answer}}))
+    reading = SystemOne().decode(case, {"answers": {"q": answer}}, Redactor())
     return answer_rows(Step("s", "t"), case, case, reading)[0]
 
 
@@ -68,9 +69,9 @@ def test_any_response_gives_a_strict_row(question, answer):
 def test_options_keep_their_order_and_target_options_reach_both_routes():
     target = parse_target("a=http://h#layout=schema_first&isolate=all")
     case = Case("c", {"z": "ж<", "a": 1}, (CHOICE,))
-    direct = jsonio.encode(systemone.body(case, target)).decode()
+    direct = jsonio.encode(target.protocol.encode(case, target).body).decode()
     assert '"criteria":{"b":null,"a":"the a","c":null}' in direct and "ж" in direct
-    system, user = (message["content"] for message in chat.body(case, target)["messages"])
+    system, user = (message["content"] for message in DgemChat().encode(case, target).body["messages"])
     assert user == '{"a":1,"z":"ж\\u003c"}'
     for sent in (json.loads(direct), json.loads(system)):
         assert (sent["layout"], sent["isolate"]) == ("schema_first", "all")

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dgem_matrix.client.credentials import credential_headers
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.dgem.systemone import request_options
+from dgem_matrix.engine.targets import parse_target
 from dgem_matrix.errors import InputError
 
 VERTEX = "https://1.us-central1-2.prediction.vertexai.goog/v1/projects/p/locations/l/endpoints/1/invoke"
@@ -22,7 +23,7 @@ VERTEX = "https://1.us-central1-2.prediction.vertexai.goog/v1/projects/p/locatio
 )
 def test_base_and_kind(url, base, kind):
     target = parse_target(f"a={url}#layout=schema_first")
-    assert (target.base, target.kind, target.request_options) == (base, kind, {"layout": "schema_first"})
+    assert (target.base, target.kind, request_options(target)) == (base, kind, {"layout": "schema_first"})
     assert target.host not in repr(target)
 
 

@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from dgem_matrix.definition.loader import PUBLISHED
+from dgem_matrix.engine.loader import PUBLISHED
 
 DIGESTS = {
     "v1": "54bf48427328b77a345e0e3ca527df447dee5d64894b8d02649ca9965a207252",

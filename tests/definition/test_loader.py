@@ -1,6 +1,6 @@
 import pytest
 
-from dgem_matrix.definition.loader import PUBLISHED, load_matrix
+from dgem_matrix.engine.loader import PUBLISHED, load_matrix
 from dgem_matrix.errors import InputError
 
 YAML = """\
@@ -30,7 +30,7 @@ def test_published_matrices_load(name):
 def test_v2_extends_v1():
     v1, v2 = load_matrix("v1"), load_matrix("v2")
     assert all(v2.tiers[tier][: len(names)] == names for tier, names in v1.tiers.items())
-    assert [v2.suites["rag_dev"].runs_in(tier) for tier in ("T0", "T1", "T2")] == [1, 2, 3]
+    assert [len(v2.suites["rag_dev"].repeats(tier)) for tier in ("T0", "T1", "T2")] == [1, 2, 3]
 
 
 def test_yaml_values_arrive_as_typed(tmp_path):

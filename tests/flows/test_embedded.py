@@ -72,7 +72,7 @@ def test_the_server_dies_with_its_parent(alone, tmp_path):
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the child through /proc")
 def test_the_verdict_does_not_wait_for_a_dead_server(alone, tmp_path):
     asked, killed = threading.Event(), threading.Event()
-    impatient = "from dgem_matrix.flows.cli import interrupt, main; interrupt.GRACE_SECONDS = 1; exit(main.main())"
+    impatient = "from dgem_matrix.cli import interrupt, main; interrupt.GRACE_SECONDS = 1; exit(main.main())"
     env = {name: value for name, value in (os.environ | alone).items() if value is not None}
     with scripted(lambda request: (asked.set(), killed.wait(60), says_yes(request))[-1]) as server:
         call = ["run", "--tier=T1", f"--matrix={own_matrix(tmp_path)}", f"--out-dir={tmp_path}/run", "--fail-on=review"]

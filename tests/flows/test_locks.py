@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.engine.targets import parse_target
 
 
 async def hold(log, name, urls, shared, seconds=0.3):
-    from dgem_matrix.flows.locks import exclusive
+    from dgem_matrix.flows.runtime.locks import exclusive
 
     targets = [parse_target(f"{name}{n}={url}") for n, url in enumerate(urls)]
     async with exclusive(targets, name, shared, lambda target: None):
@@ -30,7 +30,7 @@ def test_runs_on_one_address_take_turns_even_past_the_lease(prefect_api, monkeyp
 
 
 def test_a_lock_whose_holder_died_comes_free(prefect_api, monkeypatch):
-    from dgem_matrix.flows import locks
+    from dgem_matrix.flows.runtime import locks
 
     monkeypatch.setenv("DGEM_MATRIX_LOCK_SECONDS", "0.5")
     urls, log = ["http://127.0.0.1:9/c"], []

@@ -47,4 +47,4 @@ def test_plan_sends_nothing(offline_command, tmp_path, monkeypatch):
         monkeypatch.setenv("MATRIX_TARGETS", f"a={server.url}, b={server.url}#protocol=systemone")
         result = offline_command("run", "--matrix", own_matrix(tmp_path), "--tier", "t1", "--plan")
     assert (result.code, server.seen) == (0, [])
-    assert "20 cases" in result.out and "needs a dgem server" in result.out
+    assert "20 cases" in result.out and "the protocol systemone cannot run it" in result.out

@@ -137,7 +137,7 @@ def test_targets_on_one_server_share_its_places(command, tmp_path):
 
 
 def test_latency_runs_last_alone_and_in_turns(pair, monkeypatch):
-    monkeypatch.setattr("dgem_matrix.suites.latency.SWEEP_REQUESTS", 32)
+    monkeypatch.setattr("dgem_matrix.suites.latency.THROUGHPUT_REQUESTS", 32)
 
     def anything(request):
         answer = {"noul": 1, "probabilities": {"billing": 1, "0": 1}}

@@ -13,10 +13,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from dgem_matrix.definition.loader import PUBLISHED
-from dgem_matrix.flows.cli import progress, schema
-from dgem_matrix.flows.cli.commands import COMMANDS
-from dgem_matrix.flows.cli.main import make_parser
+from dgem_matrix.cli import progress
+from dgem_matrix.cli.files import schema_text
+from dgem_matrix.cli.main import COMMANDS, make_parser
+from dgem_matrix.engine.loader import PUBLISHED
 from tests.support.command import COMMAND, read_json, start
 from tests.support.scripted import Stalling, own_matrix, says_yes, scripted
 
@@ -30,7 +30,7 @@ def test_help_shows_an_example_that_the_command_takes(offline_command, name):
     assert (program, words[0]) == ("dgem-matrix", name) and make_parser(words).parse_args(words).execute
 
 
-@pytest.mark.parametrize("name", [*schema.MODELS, "summary"])
+@pytest.mark.parametrize("name", ["matrix", "case", "golden-case", "models", "ledger", "summary"])
 def test_each_schema_is_one(offline_command, name):
     printed = json.loads(offline_command("schema", name).out)
     jsonschema.Draft202012Validator.check_schema(printed)
@@ -46,7 +46,7 @@ def test_each_schema_is_one(offline_command, name):
     ],
 )
 def test_the_schemas_accept_our_own_files(name, files):
-    validator = jsonschema.Draft202012Validator(json.loads(schema.schema_text(name)))
+    validator = jsonschema.Draft202012Validator(json.loads(schema_text(name)))
     for file in files:
         for text in file.read_text().splitlines() if file.suffix == ".jsonl" else [file.read_text()]:
             assert list(validator.iter_errors(json.loads(text))) == []

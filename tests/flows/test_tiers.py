@@ -10,11 +10,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from dgem_matrix.definition.loader import DATA, load_matrix
+from dgem_matrix.engine.loader import load_matrix
 from dgem_matrix.standin.key import key_for
 from dgem_matrix.standin.server import running
 from dgem_matrix.standin.settings import Settings
-from tests.support.command import COMMAND, gates, read_json
+from tests.support.command import COMMAND, SAMPLES, gates, read_json
 from tests.support.data import data_folder
 from tests.support.scripted import own_matrix, says_yes, scripted
 
@@ -37,7 +37,7 @@ def run(command, data):
             targets = ["--target", f"new={new.url}"]
             targets += ["--target", f"old={old.url}", "--baseline", "old"] * baseline
             call.result = command("run", "--matrix=v2", "--tier", tier, "--out-dir=run", *targets, *flags)
-        jsonschema.validate(read_json("run/summary.json"), read_json(DATA / "schemas/summary.json"))
+        jsonschema.validate(read_json("run/summary.json"), read_json(SAMPLES / "format-1/summary.schema.json"))
         return {name: gate["verdict"] for name, gate in gates("run", "new").items()}
 
     return call
@@ -78,7 +78,7 @@ def test_the_suites_of_t2_alone(run):
     ],
 )
 def test_each_gate_trips_on_its_fault(run, monkeypatch, gate, verdict, flags, faults):
-    monkeypatch.setattr("dgem_matrix.suites.latency.SWEEP_REQUESTS", 32)
+    monkeypatch.setattr("dgem_matrix.suites.latency.THROUGHPUT_REQUESTS", 32)
     assert run("T2", "--confirm", *flags, **faults)[gate] == verdict
 
 
@@ -133,10 +133,12 @@ PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); print(re
 @pytest.mark.slow
 @pytest.mark.parametrize("matrix", ["v2", "builtin"])
 def test_a_whole_t2_on_two_targets_stays_under_a_gibibyte(command, data, matrix):
-    from dgem_matrix.standin.apart import running_apart
+    from dgem_matrix.standin.subprocesses import running_in_subprocess
 
     with ExitStack() as stack:
-        urls = stack.enter_context(running_apart(matrix, {"old": Settings(speed=0), "new": Settings(seed=1, speed=0)}))
+        urls = stack.enter_context(
+            running_in_subprocess(matrix, {"old": Settings(speed=0), "new": Settings(seed=1, speed=0)})
+        )
         targets = [f"--target={name}={url}" for name, url in urls.items()]
         call = [COMMAND, "run", "--matrix", matrix, "--tier=T2", "--confirm", "--out-dir=run", "--baseline=old"]
         peak_kib = int(subprocess.check_output([sys.executable, "-c", PEAK, *call, *targets]))

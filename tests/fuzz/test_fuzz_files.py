@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import re
 from contextlib import suppress
@@ -9,11 +11,13 @@ from hypothesis import strategies as st
 
 from dgem_matrix import jsonio
 from dgem_matrix.cases.files import read_cases
-from dgem_matrix.cases.golden.checks import grade, grader_fingerprint
+from dgem_matrix.cases.golden.entry import golden_record
 from dgem_matrix.cases.golden.reader import read_golden
-from dgem_matrix.definition.loader import load_matrix
+from dgem_matrix.checks.registry import grader_fingerprint
+from dgem_matrix.engine.loader import load_matrix
 from dgem_matrix.errors import GraderError, InputError
 from tests.fuzz.strategies import damaged, mistyped
+from tests.support.grading import grade
 
 QUESTIONS = {
     "a": {"type": "noul", "criteria": {"true": "so"}},
@@ -39,7 +43,7 @@ def decision(path):
 
 def golden(path):
     for case in read_golden(path):
-        jsonio.encode([case.id, case.state, grader_fingerprint(case)])
+        jsonio.encode([case.id, case.state, grader_fingerprint(case.checks)])
         with suppress(GraderError):
             assert grade(case, '{"a": "b"}')
 
@@ -54,12 +58,15 @@ def attempt(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fuzz")
 
     def attempt(read, suffix, text):
+        """Whether it was read."""
         path = folder / f"f.{suffix}"
         path.write_bytes(text.encode(errors="surrogatepass"))
         try:
             read(path)
         except InputError as error:
             assert re.match(rf"{re.escape(str(path))}(:[1-9]\d*: \S|: holds no cases)", str(error))
+            return False
+        return True
 
     return attempt
 
@@ -70,6 +77,7 @@ def attempt(tmp_path_factory):
 )
 @given(data=st.data())
 def test_a_document_is_read_or_refused_with_its_line(attempt, read, sample, suffix, write, data):
+    assert attempt(read, suffix, write(sample))
     attempt(read, suffix, data.draw(damaged(sample).map(write) | mistyped(write(sample))))
 
 
@@ -83,4 +91,32 @@ def test_a_document_is_read_or_refused_with_its_line(attempt, read, sample, suff
 )
 @given(data=st.data())
 def test_a_table_is_read_or_refused_with_its_line(attempt, read, text, data):
+    assert attempt(read, "csv", text)
     attempt(read, "csv", data.draw(mistyped(text)))
+
+
+WORDS = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1).map(str.strip).filter(str.strip)
+
+
+def as_csv(records):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ["input", "equals"])
+    writer.writeheader()
+    writer.writerows(records)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "write"),
+    [("jsonl", lambda records: "\n".join(map(json.dumps, records))), ("yaml", yaml.safe_dump), ("csv", as_csv)],
+)
+@given(pairs=st.lists(st.tuples(WORDS, WORDS), min_size=1, max_size=4))
+def test_well_formed_cases_are_read_as_written(attempt, suffix, write, pairs):
+    records = [{"input": f"say {text}", "equals": f"so {answer}"} for text, answer in pairs]
+
+    def read(path):
+        assert [golden_record(case) | {"case_id": ""} for case in read_golden(path)] == [
+            {"case_id": ""} | one for one in records
+        ]
+
+    assert attempt(read, suffix, write(records))

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dgem_matrix.engine.judge import judge
 from dgem_matrix.errors import StoreError
-from dgem_matrix.gates.judge import judge
 from dgem_matrix.scoring.run import score_run
 from tests.fuzz.strategies import damaged
 from tests.support.runs import ACCURACY, Run, answers

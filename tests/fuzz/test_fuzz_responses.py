@@ -7,13 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dgem_matrix import jsonio
+from dgem_matrix.cases.golden.entry import golden_case
 from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.client import chat, lettered, openai, systemone
 from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.retry import RetryPolicy
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.dgem.chat import DgemChat
+from dgem_matrix.dgem.systemone import SystemOne
+from dgem_matrix.engine.targets import parse_target
+from dgem_matrix.protocols.openai import OpenAI
 from dgem_matrix.redact import Redactor
+from dgem_matrix.store.rows import facts_of
+from dgem_matrix.suites.golden import graded
 from tests.fuzz.strategies import damaged, mistyped
 from tests.support.scripted import chat_reply, scripted
 
@@ -55,16 +60,16 @@ def answered(server, data, bodies, ask):
 @pytest.mark.parametrize(
     ("route", "case", "bodies"),
     [
-        (systemone, CASE, damaged(ANSWERS)),
-        (chat, CASE, damaged(ANSWERS).map(json.dumps).map(chat_reply) | damaged(chat_reply(json.dumps(ANSWERS)))),
-        (lettered, Case("1", "x", (CHOICE,)), damaged(chat_reply("A", [{"A": 0.7, "B": 0.3}]))),
+        (SystemOne(), CASE, damaged(ANSWERS)),
+        (DgemChat(), CASE, damaged(ANSWERS).map(json.dumps).map(chat_reply) | damaged(chat_reply(json.dumps(ANSWERS)))),
+        (OpenAI(), Case("1", "x", (CHOICE,)), damaged(chat_reply("A", [{"A": 0.7, "B": 0.3}]))),
     ],
     ids=["systemone", "chat", "lettered"],
 )
 @given(data=st.data())
 def test_a_reading_holds_labels_of_the_case_or_an_error(server, route, case, bodies, data):
     reading = answered(server, data, bodies, lambda endpoint: route.ask(endpoint, case))
-    assert (reading.status == 200) == (reading.error is None)
+    assert not (reading.failure and reading.answers)
     assert reading.server_ms is None or reading.server_ms >= 0
     for question in case.questions:
         answer = reading.answers.get(question.id)
@@ -80,8 +85,10 @@ def test_a_reading_holds_labels_of_the_case_or_an_error(server, route, case, bod
 def test_a_completion_has_text_or_an_error(server, data):
     bodies = damaged(chat_reply([{"type": "text", "text": f"Hi {TOKEN}"}]) | {"model": "m"})
 
-    async def completion(endpoint):
-        return (await openai.complete(endpoint, [], {}))[0]
+    async def stored(endpoint):
+        case = golden_case({"input": "x", "json_fields": "a"})
+        response = await OpenAI().ask(endpoint, case)
+        assert response.text or response.failure
+        return facts_of(response) | graded(case, response, endpoint.redactor)
 
-    done = answered(server, data, bodies, completion)
-    assert done.error or done.text.strip()
+    assert "status" in answered(server, data, bodies, stored)

@@ -2,7 +2,7 @@ import httpx
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.engine.targets import parse_target
 from dgem_matrix.errors import InputError
 from tests.fuzz.strategies import MARKS, mistyped
 

@@ -70,7 +70,7 @@ def test_a_partial_run_is_marked(tmp_path):
     run = Run(tmp_path).add("items", new=GOOD, old=GOOD)
     run.header.left_out = ["latency"]
     published = run.publish()
-    assert published.summary["partial"] and "Partial run" in published.markdown and run.verdicts()["partial"] == "INFO"
+    assert published.summary.partial and "Partial run" in published.markdown and run.verdicts()["partial"] == "INFO"
 
 
 def test_a_server_that_changed_during_the_run_fails(tmp_path):

@@ -10,11 +10,12 @@ from scipy.stats import norm
 
 from benchmarks import gate, gate_recorded
 from benchmarks.simulation import T1, Scenario, draw_tier, one_suite
-from dgem_matrix.definition.model import Suite, Thresholds
+from dgem_matrix.definition.model import Thresholds
+from dgem_matrix.engine.loader import as_matrix
 from dgem_matrix.gates.assessment import assess
 from dgem_matrix.gates.loss import Limits, measure
 from dgem_matrix.gates.rule_v3 import verdict_of
-from dgem_matrix.reports.changes import interval
+from dgem_matrix.gates.wording import interval
 from dgem_matrix.scoring.paired import Differences
 from dgem_matrix.scoring.served import model_change
 from tests.support.runs import ACCURACY, Run, row
@@ -60,7 +61,7 @@ def test_one_run_against_five_noisy_ones_keeps_the_level():
     ],
 )
 def test_labelled_cases_are_scored_by_default(suite, scored):
-    assert Suite(**suite).accuracy is scored
+    assert bool(as_matrix({"version": "v", "tiers": {"T1": ["it"]}, "suites": {"it": suite}}).scored) is scored
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_receipts_give_what_the_benchmark_s_arrays_give(run):
             for one in shares
         ]
 
-    summary = run().add("items", new=receipts(pair.candidate), old=receipts(pair.baseline)).publish().summary
+    summary = run().add("items", new=receipts(pair.candidate), old=receipts(pair.baseline)).summary()
     found, expected = summary["changes"]["new"]["accuracy"], assess({"items": pair}, Thresholds())[0].loss
     assert (found["change"], found["p"]) == pytest.approx((-expected.size, expected.p), rel=1e-3)
     assert found["interval"][0] < found["change"] < found["interval"][1]
@@ -77,7 +77,7 @@ def test_a_loss_fails_and_the_same_gain_does_not(run):
     verdicts = built.add("up", new=good, old=bad).add("down", new=bad, old=good).verdicts()
     assert (verdicts["up"], verdicts["down"]) == ("REVIEW", "FAIL")
     assert built.details["down"].startswith("Worse than old beyond chance: -20.0 points (99.1% interval -30.8 to")
-    assert built.publish().summary["overall_by_rule_v2"] == {"new": "FAIL"}
+    assert built.summary()["overall_by_rule_v2"] == {"new": "FAIL"}
 
 
 def test_a_small_suite_cannot_pose_as_proof(run):

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dgem_matrix.reports.html.charts import linear_axis, log_axis
+from dgem_matrix.reports.pass_matrix.html import render_html
 from dgem_matrix.store.location import Location
-from dgem_matrix.sweep.html import render_html
 from dgem_matrix.trends.build import refresh
 from dgem_matrix.trends.html import MOST_COLUMNS, as_html
 from dgem_matrix.trends.model import Key, Run, SuitePoint, Trends

@@ -7,8 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from dgem_matrix.definition.loader import DATA
-from tests.support.command import gates, read_json
+from tests.support.command import SAMPLES, gates, read_json
 from tests.support.runs import answers, row
 
 NAN = math.nan
@@ -53,7 +52,7 @@ def report(offline_command):
         call.result = offline_command("report", "run")
         assert call.result.code in (0, 1), call.result.err
         summary = json.loads(Path("run/summary.json").read_text(), parse_constant=pytest.fail)
-        jsonschema.validate(summary, read_json(DATA / "schemas/summary.json"))
+        jsonschema.validate(summary, read_json(SAMPLES / "format-1/summary.schema.json"))
         return summary
 
     return call

@@ -12,14 +12,16 @@ from sklearn import metrics as sk
 from statsmodels.stats.contingency_tables import mcnemar
 
 from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.client.reading import Reading
+from dgem_matrix.dgem.receipts import native_rows
+from dgem_matrix.response import Response
 from dgem_matrix.scoring.agreement import compare
 from dgem_matrix.scoring.metrics import score_suite
 from dgem_matrix.scoring.order import order_effects
-from dgem_matrix.scoring.rows import read_answers
+from dgem_matrix.scoring.rows import framed
 from dgem_matrix.scoring.statistics import mcnemar_p
 from dgem_matrix.store.manifest import Step
-from dgem_matrix.suites.rows import answer_rows
+from dgem_matrix.store.rows import RowSet
+from dgem_matrix.suites.labels import answer_rows
 from tests.support.runs import answers
 
 LABELS = list("abcde")  # "d" is gold but never chosen; "e" is chosen but never gold
@@ -35,13 +37,13 @@ def drawn(seed, n=90, rare=1):
         }
         shares = {label: weight / sum(weights.values()) for label, weight in weights.items()}
         case = Case(f"c{number}", "text", (Question("q", "choice", "Which?", dict.fromkeys(LABELS, ""), gold),))
-        reading = Reading(status=200, answers={"q": shares} if draw.random() > 0.1 else {}, wall_ms=draw.randint(1, 99))
+        reading = Response(answers={"q": shares} if draw.random() > 0.1 else {}, wall_ms=draw.randint(1, 99))
         rows += answer_rows(Step("s", "t"), case, case, reading)
     return rows
 
 
 def scored(*runs):
-    return score_suite([read_answers({"kind": "systemone", "cases": rows}, run) for run, rows in enumerate(runs, 1)])
+    return score_suite([framed(RowSet(rows), run) for run, rows in enumerate(runs, 1)])
 
 
 def answered(rows):
@@ -116,7 +118,7 @@ def test_the_held_out_temperature_agrees_with_a_plain_loop(seed):
 
 @pytest.mark.parametrize(("error", "cause"), [("prompt is too long", "context"), ("HTTP 429: at most 8", "error")])
 def test_a_native_failure_is_classed_by_its_text(error, cause):
-    assert score_suite([read_answers({"cases": [{"id": "a", "error": error}]}, 1)]).refusals == {cause: 1}
+    assert score_suite([framed(native_rows({"cases": [{"id": "a", "error": error}]}), 1)]).refusals == {cause: 1}
 
 
 @pytest.mark.parametrize("seed", range(0, 20, 5))

@@ -6,14 +6,14 @@ import sys
 import httpx
 import pytest
 
+from dgem_matrix.cli import standin
 from dgem_matrix.errors import InputError
-from dgem_matrix.flows.cli import standin
 from dgem_matrix.standin.key import AnswerKey
 from dgem_matrix.standin.server import running
 
 PROGRAM = """
 import argparse, sys
-from dgem_matrix.flows.cli import standin
+from dgem_matrix.cli import standin
 parser = argparse.ArgumentParser()
 parser.add_argument("--matrix")
 standin.add_arguments(parser)

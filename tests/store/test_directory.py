@@ -1,6 +1,6 @@
 import pytest
 
-from dgem_matrix.definition.loader import load_matrix
+from dgem_matrix.engine.loader import load_matrix, matrix_of
 from dgem_matrix.errors import StoreError
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.journal import FOLDER, Journal
@@ -22,7 +22,7 @@ def test_a_changed_receipt_is_refused(directory):
 
 
 def test_the_run_keeps_its_matrix(directory):
-    assert RunDirectory.open(directory.path).matrix() == load_matrix("v2")
+    assert matrix_of(RunDirectory.open(directory.path)) == load_matrix("v2")
 
 
 @pytest.mark.parametrize("name", ["../outside", "/outside"])

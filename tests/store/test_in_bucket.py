@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from dgem_matrix.client.target import parse_target
+from dgem_matrix.engine.plan import make_plan
+from dgem_matrix.engine.resume import open_run
+from dgem_matrix.engine.session import Session
+from dgem_matrix.engine.settings import RunSettings
+from dgem_matrix.engine.targets import parse_target
 from dgem_matrix.errors import InputError, StoreError
 from dgem_matrix.events import Events
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.journal import Journal
 from dgem_matrix.store.location import Location
 from dgem_matrix.store.upload import upload
-from dgem_matrix.suites.opening import open_run
-from dgem_matrix.suites.plan import make_plan
-from dgem_matrix.suites.session import Session
-from dgem_matrix.suites.settings import RunSettings
 from tests.support.bucket import FORBIDDEN, object_creator, object_name
 from tests.support.scripted import own_matrix, says_yes, scripted
 

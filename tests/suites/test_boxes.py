@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dgem_matrix.cases.bbox import bbox
-from dgem_matrix.cases.sources import Sources
-from dgem_matrix.client.reading import Reading
+from dgem_matrix.datasets.sources import Sources
+from dgem_matrix.dgem.boxes import iou, summarise
+from dgem_matrix.dgem.cases.bbox import bbox
 from dgem_matrix.errors import InputError
-from dgem_matrix.suites.boxes import iou, summarise
+from dgem_matrix.response import Failure, Response
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 OFF_GRID, ON_GRID, TWO, ABSENT = CASES = bbox(Sources(SAMPLES))
@@ -20,7 +20,7 @@ OFF_GRID, ON_GRID, TWO, ABSENT = CASES = bbox(Sources(SAMPLES))
 
 def gold(case, **changes):
     answers = {question.id: question.expected for question in case.questions} | changes
-    return Reading(200, {id: answer for id, answer in answers.items() if answer})
+    return Response({id: answer for id, answer in answers.items() if answer})
 
 
 def test_the_gold_is_the_nearest_option():
@@ -55,7 +55,7 @@ def test_the_expected_box_lies_between_the_options():
 @pytest.mark.parametrize(
     "reading",
     [
-        Reading(500),
+        Response(failure=Failure("error", "", 500)),
         gold(ON_GRID, object_present={"yes": 0.4, "no": 0.6}),
         gold(ON_GRID, xmax=None),
         gold(ON_GRID, ymin="60", ymax="40", xmin="90", xmax="10"),
@@ -73,7 +73,7 @@ def test_half_an_overlap_passes_at_50_only():
 
 def test_two_objects_are_matched_either_way_round():
     straight = gold(TWO)
-    swapped = Reading(200, {id.translate(str.maketrans("12", "21")): a for id, a in straight.answers.items()})
+    swapped = Response({id.translate(str.maketrans("12", "21")): a for id, a in straight.answers.items()})
     by_hand = (9 * 32 / (14 * 32 + 10 * 40 - 9 * 32) + 9 * 36 / (14 * 36 + 10 * 40 - 9 * 36)) / 2
     for reading in (straight, swapped):
         assert summarise([TWO], [reading])["mean_expectation_iou"] == pytest.approx(by_hand)

@@ -54,7 +54,7 @@ def start(*args, **env):
 @pytest.fixture(scope="session")
 def prefect_api():
     """One server for the whole test process; commands find it through the environment."""
-    from dgem_matrix.flows.embedded import prefect_server
+    from dgem_matrix.flows.runtime.embedded import prefect_server
 
     with prefect_server(), pytest.MonkeyPatch.context() as patch:
         from prefect.settings import get_current_settings
@@ -68,7 +68,7 @@ def prefect_api():
 @pytest.fixture
 def offline_command(capsys, tmp_path, monkeypatch):
     """Calls the command in this process, in an empty folder. For calls that run no flow."""
-    from dgem_matrix.flows.cli.main import main
+    from dgem_matrix.cli.main import main
 
     monkeypatch.chdir(tmp_path)
 

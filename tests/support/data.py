@@ -11,8 +11,8 @@ from pathlib import Path
 
 import polars as pl
 
-from dgem_matrix.cases.lock import lock
-from dgem_matrix.cases.sources import PARQUET
+from dgem_matrix.datasets.lock import lock
+from dgem_matrix.datasets.sources import PARQUET
 from tests.support.command import SAMPLES
 
 INTENTS = [f"{thing}_{verb}" for thing in ("fan", "lamp", "radio", "heater", "blind", "kettle") for verb in (

@@ -1,6 +1,6 @@
 """Ledgers built from marks, with no server."""
 
-from dgem_matrix.sweep.ledger import CaseEntry, Cell, CheckOutcome, Ledger, ModelEntry, Prompt, Trial
+from dgem_matrix.store.ledger import CaseEntry, Cell, CheckOutcome, Ledger, ModelEntry, Prompt, Trial
 
 
 def trial(mark, text):

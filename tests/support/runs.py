@@ -1,7 +1,9 @@
 """Run directories built from rows, with no server."""
 
-from dgem_matrix.definition.model import Matrix
-from dgem_matrix.gates.judge import judge
+import json
+
+from dgem_matrix.engine.judge import judge
+from dgem_matrix.engine.loader import as_matrix
 from dgem_matrix.reports.publish import publish
 from dgem_matrix.scoring.run import score_run
 from dgem_matrix.store.directory import RunDirectory
@@ -31,11 +33,13 @@ class Run:
 
     def __init__(self, path, suites=None, baseline="old", rule="v2", **matrix):
         suites = suites or {"items": ACCURACY}
-        self.matrix = Matrix(version="own", rule=rule, tiers={"T1": list(suites)}, suites=suites, **matrix)
+        self.matrix = as_matrix(
+            {"version": "own", "rule": rule, "tiers": {"T1": list(suites)}, "suites": suites} | matrix
+        )
         targets = [{"name": name} for name in ("new", baseline) if name]
         header = {"matrix_version": "own", "tier": "T1", "suites": list(suites), "targets": targets, "plan": []}
         manifest = Manifest(run_id="built", matrix=header | {"baseline": baseline})
-        self.directory, self.header = RunDirectory.create(path, manifest, self.matrix), manifest.matrix
+        self.directory, self.header = RunDirectory.create(path, manifest, self.matrix), manifest.header
 
     def add(self, suite, perm=None, **runs_by_target):
         """A run is a receipt, a string of marks, an exception (it crashed) or None (it never ran); or give a list."""
@@ -51,7 +55,7 @@ class Run:
         return self
 
     def summary(self):
-        return self.publish().summary
+        return json.loads(self.publish().summary.encode())
 
     def publish(self):
         self.directory.save()
@@ -60,7 +64,7 @@ class Run:
 
     def verdicts(self):
         """The candidate's verdict by gate and under "overall". Its gates' details are left in `details`."""
-        summary = self.publish().summary
+        summary = self.summary()
         gates = [gate for gate in summary["gates"] if gate["target"] == "new"]
         self.details = {gate["gate"]: gate["detail"] for gate in gates}
         return {gate["gate"]: gate["verdict"] for gate in gates} | {"overall": summary["overall"]["new"]}

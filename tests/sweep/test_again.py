@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from dgem_matrix.store.ledger import load_ledger
 from dgem_matrix.store.location import Location
-from dgem_matrix.sweep.store import load_ledger
 from tests.support.command import start, stored_bytes
 from tests.support.scripted import Stalling, chat_reply
 from tests.sweep.support import asked, matrix, says, write_cases
@@ -92,8 +92,8 @@ def test_resume_asks_only_what_is_missing_and_refuses_another_question(sweep, se
     server.script, server.seen = lambda r: says("good"), []
     assert "already holds a sweep" in sweep(a=server).err
     for flags, place, cause in [
-        (["--trials", 2], server, "it has 3 trials"),
-        (["--system", "Be brief."], server, "system message changed"),
+        (["--trials", 2], server, "--trials was 3"),
+        (["--system", "Be brief."], server, "system message of a changed"),
         (["--parameter", "seed=1"], server, "the parameters of a changed"),
         ([], f"{server.url}/other", "the URL of a changed"),
     ]:
@@ -130,7 +130,7 @@ def test_a_sweep_lives_in_a_bucket(sweep, serve, bucket):
     write_cases("x", "y")
     assert sweep("--trials", 1, a=server, out=bucket).code == 1
     assert sweep("--trials", 1, "--resume", a=server, out=bucket).code == 0 and len(server.posts) == 3
-    assert Location(bucket).files() == ["ledger.json", "matrix.csv", "report.html"]
+    assert {"ledger.json", "matrix.csv", "report.html", "cases__a__r1.json"} <= set(Location(bucket).files())
     assert load_ledger(Location(bucket)).ids("stable") == {"x", "y"} and not Path("gs:").exists()
     assert sweep("--regrade", bucket).code == 0 and matrix() == {"x": "1 stable", "y": "1 stable"}
 

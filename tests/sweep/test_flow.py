@@ -25,8 +25,8 @@ async def test_the_flow_takes_names_and_ends_in_a_named_state(command, serve):
     assert state.name == "NeedsReview" and matrix() == {"x": "1 0 fragile"} and not servers["mute"].seen
     async with get_client() as client:
         query = {"artifacts": {"flow_run_id": {"any_": [str(state.state_details.flow_run_id)]}}}
-        (artifact,) = (await client.request("POST", "/artifacts/filter", json=query)).json()
-    assert artifact["key"] == "pass-matrix" and "split" in artifact["data"]
+        artifacts = (await client.request("POST", "/artifacts/filter", json=query)).json()
+    assert "split" in {artifact["key"]: artifact["data"] for artifact in artifacts}["pass-matrix"]
     assert [(await run(*models)).name for models in (["good"], [])] == ["Passed", "Broken"]
     unknown, no_trials = await run("other"), await run(trials=0)
     assert unknown.name == no_trials.name == "Broken"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dgem_matrix.sweep.models import read_config
+from dgem_matrix.engine.targets import read_config
 from tests.support.command import read_json, stored_bytes
 from tests.support.scripted import chat_reply
 from tests.sweep.support import asked, cases_in, matrix, says, trials, write_cases
@@ -105,7 +105,7 @@ def test_plan_sends_nothing_and_loads_nothing_heavy(offline_command, serve):
     server = serve(lambda r: says("good"))
     write_cases(*"wxyz")
     call = ["sweep", "--cases", "cases.jsonl", f"--target=a={server.url}#rpm=6", f"--target=b={server.url}", "--plan"]
-    code = f"import sys; from dgem_matrix.flows.cli.main import main; main({call}); print(*sys.modules)"
+    code = f"import sys; from dgem_matrix.cli.main import main; main({call}); print(*sys.modules)"
     *lines, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert lines == [
         "  a: openai, 2.0 min or more at 6 a minute",
@@ -119,10 +119,10 @@ def test_plan_sends_nothing_and_loads_nothing_heavy(offline_command, serve):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("", "name the models"),
-        ("--target a=URL --target a=URL", "two models are named a"),
+        ("", "no target"),
+        ("--target a=URL --target a=URL", "two targets have the same name"),
         ("--target class=URL", "matrix.csv has a column of that name"),
-        ("--target a=URL#protocol=dgem", "only protocol=openai"),
+        ("--target a=URL#protocol=dgem", "the protocol dgem cannot run it"),
         ("--target a=URL#key_env=NOT_SET", "is not set"),
         ("--target a=no_such_module:f", "No module named 'no_such_module'"),
         ("--target a=os:getcwd", "(model, messages, parameters)"),
@@ -167,4 +167,4 @@ def test_parameters_have_the_same_types_in_yaml_and_json(tmp_path):
     )
     (tmp_path / "m.yaml").write_text("models:\n  a:\n    url: http://h\n    parameters: {x: [0, .5, '7', true, null]}")
     for name in ("m.json", "m.yaml"):
-        assert repr(read_config(tmp_path / name)[0].parameters) == "{'x': [0, 0.5, '7', True, None]}"
+        assert repr(read_config(tmp_path / name)["a"].parameters) == "{'x': [0, 0.5, '7', True, None]}"

@@ -41,7 +41,7 @@ def test_flaky_is_told_from_split_and_disagreements_come_first(sweep, serve):
     ]
     places = [result.out.index(text) for text in shown]
     assert places == sorted(places)
-    assert sorted(file.name for file in Path("out").iterdir()) == ["ledger.json", "matrix.csv", "report.html"]
+    assert {"ledger.json", "matrix.csv", "report.html", "junit.xml"} <= {file.name for file in Path("out").iterdir()}
     assert "something else" in Path("out/report.html").read_text()
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from dgem_matrix.store.legacy import UNDATED
 from dgem_matrix.store.location import Location
 from dgem_matrix.trends.collect import BATCH
-from dgem_matrix.trends.summary import UNDATED, Summary
 from tests.support.bucket import FORBIDDEN
 from tests.support.command import read_json
 from tests.support.scripted import own_matrix, says_yes, scripted
@@ -76,8 +76,9 @@ def test_old_and_new_summaries_make_one_series(trends):
         (v1("20269999"), "", UNDATED),
     ],
 )
-def test_the_time_of_a_run(summary, path, expected):
-    assert Summary.model_validate(summary).time(path) == expected
+def test_the_time_of_a_run(trends, summary, path, expected):
+    put("runs", **{path or "a": summary})
+    assert trends()[0]["runs"][0]["finished"] == expected
 
 
 def test_tier_and_since_filter(trends):
@@ -167,7 +168,7 @@ def test_the_flow_reads_a_run_of_ours(command, tmp_path):
 
 def test_the_command_imports_nothing_heavy(tmp_path):
     put(tmp_path, a=v1())
-    script = "import sys; from dgem_matrix.flows.cli.main import main; main(); print(*sys.modules)"
+    script = "import sys; from dgem_matrix.cli.main import main; main(); print(*sys.modules)"
     call = [sys.executable, "-c", script, "trends", "--source", tmp_path, "--out", tmp_path]
     modules = set(subprocess.run(call, capture_output=True, text=True, check=True).stdout.split())
     assert not modules & {"polars", "scipy", "numpy", "prefect", "gcsfs"}

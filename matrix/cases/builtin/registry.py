@@ -26,12 +26,6 @@ def _order() -> list[Case]:
     return heldout.order(301, _everyday_states() | _states(HELD_OUT))
 
 
-def _boxes() -> list[Case]:
-    from dgem_matrix.cases.builtin import boxes
-
-    return boxes.build(401)
-
-
 EVERYDAY: Builders = {
     "builtin_spot": partial(languages.build_spot, 101, 100, "spot"),
     "builtin_mixed": partial(mixed.build, 102, 60, "mixed"),
@@ -52,4 +46,4 @@ HELD_OUT: Builders = {
     "heldout_ratings": partial(_held_out, "ratings", 205, 312),
     "heldout_multi": partial(_held_out, "multi", 206, 396),
 }
-BUILDERS: Builders = {**EVERYDAY, **HELD_OUT, "builtin_order": _order, "builtin_boxes": _boxes}
+BUILDERS: Builders = {**EVERYDAY, **HELD_OUT, "builtin_order": _order}

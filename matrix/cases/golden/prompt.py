@@ -1,17 +1,17 @@
-"""Wrapping a golden case in the prompt under test."""
+"""Wrapping messages in the prompt under test."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
 
-from dgem_matrix.cases.model import Case
 from dgem_matrix.errors import InputError
+from dgem_matrix.jsonio import Json
 
 _PLACEHOLDER = re.compile(r"\{\{\s*input\s*\}\}|\{input\}")
 
 
-def wrap(case: Case, template: str | None, system: str | None) -> Case:
+def wrap(messages: Sequence[Json], template: str | None, system: str | None) -> list[Json]:
     """The template takes the last user message. `system` goes first, joined to the case's own if it has one."""
-    messages = [dict(message) for message in case.state]
+    messages = [dict(message) for message in messages]
     if template is not None:
         around = _PLACEHOLDER.split(template)
         if len(around) == 1:
@@ -23,4 +23,4 @@ def wrap(case: Case, template: str | None, system: str | None) -> Case:
             messages[0]["content"] = f"{system}\n\n{messages[0]['content']}"
         else:
             messages.insert(0, {"role": "system", "content": system})
-    return replace(case, state=messages)
+    return messages

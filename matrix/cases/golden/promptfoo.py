@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dgem_matrix import inputs
-from dgem_matrix.cases.tables import Table
+from dgem_matrix.cases.tables import Sheet
 from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json
 from dgem_matrix.syntax.json_text import parse_json
@@ -55,7 +55,7 @@ def _add(entry: Json, assertion: str, path: Path, line: int) -> None:
     entry[key] = parse_json(value or "{}", path, line) if key == "json_schema" else value
 
 
-def entries(table: Table, path: Path) -> Iterator[tuple[int, Json]]:
+def entries(table: Sheet, path: Path) -> Iterator[tuple[int, Json]]:
     variables = [name for name in table.columns if not name.startswith("__") and name not in ("case_id", "subset")]
     for name in table.columns:
         if not name.startswith((EXPECTED, "__description", "__metric", "__metadata")) and name.startswith("_"):

@@ -4,10 +4,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.model import Case, label_text
 from dgem_matrix.jsonio import Json
 from dgem_matrix.reports.html.listing import LONG_TEXT, Listing, clip, input_fields, listing
-from dgem_matrix.reports.labels import label_text
 from dgem_matrix.scoring.changed import MEANINGS, Asked, ChangedCase, Repeat, answers_to
 from dgem_matrix.scoring.pairing import CASE
 from dgem_matrix.scoring.run import RunScores
@@ -82,7 +81,9 @@ def _details(directory: RunDirectory, scores: RunScores, cases: Sequence[Changed
         elif (left := left - 1) < 0:
             return
         else:
-            sides = [side for side in (scores.partner, one.target) if side and (one.suite, side) in scores.repeats]
+            sides = [
+                side for side in (scores.header.baseline, one.target) if side and (one.suite, side) in scores.repeats
+            ]
             yield _detail(one, stored(one.suite).get(one.case), answers.get((one.suite, one.case), []), sides)
 
 

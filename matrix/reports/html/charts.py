@@ -51,7 +51,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Row:
+class PlotRow:
     label: str
     marks: list[Mark]
     text: str  # the figures, for those who cannot see the marks
@@ -70,11 +70,11 @@ class Row:
 class DotPlot:
     caption: str
     unit: str
-    rows: list[Row]
+    rows: list[PlotRow]
     axis: Axis
 
 
-def dot_plot(caption: str, unit: str, rows: list[Row], *also: float, logarithmic: bool = False) -> list[DotPlot]:
+def dot_plot(caption: str, unit: str, rows: list[PlotRow], *also: float, logarithmic: bool = False) -> list[DotPlot]:
     """Empty if there is nothing to mark. `also` are further values for the axis to reach."""
     values = [value for row in rows for value in row.values]
     axis = log_axis if logarithmic else linear_axis

@@ -1,6 +1,6 @@
 """The data of a searchable list of cases, which page.js draws. It is cut to size, so that any page opens quickly."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -12,7 +12,7 @@ ROWS_BYTES = 1_500_000
 DETAILS_BYTES = 2_800_000
 LONG_TEXT = 2_000
 SHORT_TEXT = 200
-_MOST_FIELDS = 20
+_MOST_FIELDS, _MOST_MESSAGES = 20, 6
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,22 @@ def input_fields(state: object) -> list[tuple[str, str]]:
     if isinstance(state, Mapping):
         fields = list(state.items())
     elif isinstance(state, list | tuple) and all(isinstance(one, dict) and "role" in one for one in state):
-        fields = [(message["role"], message.get("content")) for message in state]
-    more = [("…", f"{len(fields) - _MOST_FIELDS:,} more")] * (len(fields) > _MOST_FIELDS)
+        return _messages(state)
+    more = [("…", f"{len(fields) - _MOST_FIELDS:,} more")] if len(fields) > _MOST_FIELDS else []
     return [(clip(name), clip(value, LONG_TEXT)) for name, value in fields[:_MOST_FIELDS]] + more
+
+
+def _messages(messages: Sequence[Json]) -> list[tuple[str, str]]:
+    """The last ones, and the end of each: a long prefix is mostly the same in every case."""
+    texts = [(clip(message["role"]), as_text(message.get("content"))) for message in messages[-_MOST_MESSAGES:]]
+    earlier = [("…", f"{len(messages) - _MOST_MESSAGES:,} earlier messages")] if len(messages) > _MOST_MESSAGES else []
+    return earlier + [
+        (
+            role,
+            text if len(text) <= LONG_TEXT else f"({len(text) - LONG_TEXT:,} earlier characters) …{text[-LONG_TEXT:]}",
+        )
+        for role, text in texts
+    ]
 
 
 def _encode(value: object) -> bytes:

@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from dgem_matrix.events import printable
+from dgem_matrix.findings import Strong
 
 _FOLDER = Path(__file__).parent
 _SIGNS = {"PASS": "✓", "INFO": "·", "REVIEW": "!", "FAIL": "✗"}
@@ -39,6 +40,7 @@ def _environment() -> jinja2.Environment:
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
     environment.globals.update(style=Markup(style), script=Markup(script), policy=policy, signs=_SIGNS)
+    environment.tests["strong"] = lambda value: isinstance(value, Strong)
     environment.filters["thousands"] = "{:,}".format
     return environment
 

@@ -1,0 +1,1 @@
+"""Checks on a chat model's response."""

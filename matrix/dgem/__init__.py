@@ -1,0 +1,1 @@
+"""All that is dgem's alone. Only the registry imports it."""

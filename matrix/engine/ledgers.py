@@ -1,0 +1,85 @@
+"""A sweep's recordings as a ledger, and an earlier ledger under today's checks."""
+
+import json
+import secrets
+from collections.abc import Sequence
+
+from dgem_matrix import jsonio
+from dgem_matrix.cases.digest import request_digest
+from dgem_matrix.cases.model import Case
+from dgem_matrix.checks.registry import check_keys, grader_fingerprint
+from dgem_matrix.engine.plan import Plan
+from dgem_matrix.errors import InputError
+from dgem_matrix.jsonio import fingerprint
+from dgem_matrix.redact import Redactor
+from dgem_matrix.store.directory import RunDirectory
+from dgem_matrix.store.ledger import SWEEP_SUITE, CaseEntry, Cell, Ledger, ModelEntry, Prompt, Trial, row_of, trial_of
+from dgem_matrix.store.manifest import TargetEntry, now
+from dgem_matrix.suites.golden import Golden
+from dgem_matrix.text import some
+
+_NOT_ASKED = Trial(error="not asked: the sweep did not finish", refusal="error")
+
+
+def _case_entry(case: Case, cells: dict[str, Cell], redactor: Redactor) -> CaseEntry:
+    return CaseEntry(
+        case_id=case.id,
+        input=redactor.value(case.state),
+        checks=[
+            f"{key}: {jsonio.encode(value).decode()}" for key, value in redactor.value(check_keys(case.checks)).items()
+        ],
+        case_fingerprint=request_digest(case),
+        grader_fingerprint=grader_fingerprint(case.checks),
+        cells=cells,
+    )
+
+
+def _prompt(target: TargetEntry) -> Prompt:
+    plain = fingerprint({"template": None, "system": None})
+    return Prompt(template=target.prompt, system=target.system, fingerprint=target.prompt_digest or plain)
+
+
+def _model_entry(target: TargetEntry, shared: Prompt) -> ModelEntry:
+    facts = target.model_dump(include={"model", "parameters", "address_digest", "adapter", "adapter_digest"})
+    own = None if _prompt(target) == shared else _prompt(target)
+    return ModelEntry(name=target.name, prompt=own, fingerprint=fingerprint(json.dumps(facts, sort_keys=True)), **facts)
+
+
+def ledger_of(directory: RunDirectory, plan: Plan) -> Ledger:
+    header, cases = directory.manifest.header, plan.cases[SWEEP_SUITE]
+    trials, prompt = header.settings["trials"], _prompt(header.targets[0])
+    cells = {case.id: {target.name: Cell(trials=[_NOT_ASKED] * trials) for target in header.targets} for case in cases}
+    for step, found in directory.receipts():
+        for row in found["cases"]:
+            cells[row["case"]][step.target].trials[step.run - 1] = trial_of(row)
+    return Ledger(
+        key=directory.manifest.id,
+        started=header.started or now(),
+        finished=header.finished,
+        only_fragile_of=plan.settings.only_fragile,
+        trials=trials,
+        prompt=prompt,
+        models=[_model_entry(target, prompt) for target in header.targets],
+        cases=[_case_entry(case, cells[case.id], plan.redactor) for case in cases],
+    )
+
+
+def regrade(old: Ledger, cases: Sequence[Case], source: str) -> Ledger:
+    earlier, redactor = {entry.case_id: entry for entry in old.cases}, Redactor()
+    suite = Golden(kind="golden", file=source)
+    if old.only_fragile_of:  # it never asked the others
+        cases = [case for case in cases if case.id in earlier] or cases
+    if unknown := [case.id for case in cases if case.id not in earlier]:
+        raise InputError(f"cannot regrade {source}: it has no outputs for {some(unknown)}. Run a new sweep")
+    entries = [_case_entry(case, {}, redactor) for case in cases]
+    if changed := [new.case_id for new in entries if new.case_fingerprint != earlier[new.case_id].case_fingerprint]:
+        raise InputError(f"cannot regrade {source}: the input of {some(changed)} changed. Run a new sweep")
+    for case, entry in zip(cases, entries, strict=True):
+        before = earlier[case.id]
+        same = before.grader_fingerprint == entry.grader_fingerprint
+        entry.input, entry.checks = before.input, before.checks if same else entry.checks  # those are redacted
+        for model, cell in before.cells.items():
+            rows = (suite.regrade(case, row_of(trial, before.grader_fingerprint), False) for trial in cell.trials)
+            entry.cells[model] = Cell(trials=list(map(trial_of, rows)))
+    fresh = {"key": secrets.token_hex(8), "finished": now(), "regraded_from": source, "cases": entries}
+    return old.model_copy(update=fresh)

@@ -1,0 +1,182 @@
+"""A run in progress: its endpoints, and each step from first request to receipt."""
+
+import asyncio
+import time
+import traceback
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from dgem_matrix import limits
+from dgem_matrix.client.credentials import credentials_for
+from dgem_matrix.client.endpoint import Endpoint, Server
+from dgem_matrix.client.target import Target
+from dgem_matrix.definition.suite import AnswerSuite
+from dgem_matrix.engine.plan import Plan
+from dgem_matrix.engine.progress import Progress
+from dgem_matrix.engine.resume import refuse_resume
+from dgem_matrix.errors import MatrixError, StepFailed
+from dgem_matrix.events import Events
+from dgem_matrix.jsonio import Json, dig
+from dgem_matrix.store.cases import encode_cases, file_name
+from dgem_matrix.store.directory import RunDirectory
+from dgem_matrix.store.journal import Journal
+from dgem_matrix.store.manifest import Step, now
+from dgem_matrix.store.rows import is_final
+from dgem_matrix.suites import health
+from dgem_matrix.suites.context import StepContext
+
+
+class Session:
+    def __init__(self, plan: Plan, directory: RunDirectory, events: Events) -> None:
+        self.plan = plan
+        self.directory = directory
+        self.events = events
+        widest_first = sorted(
+            plan.targets.values(), key=plan.concurrency, reverse=True
+        )  # on a shared URL the least wins
+        servers = {plan.server_of(target): Server(plan.concurrency(target)) for target in widest_first}
+        self.endpoints = {
+            name: self._endpoint(target, servers[plan.server_of(target)]) for name, target in plan.targets.items()
+        }
+        self.winding_down: dict[Step, asyncio.Event] = defaultdict(asyncio.Event)
+        self._latency_lock = asyncio.Lock()
+        self._journals: dict[Step, Journal] = {}
+        self.progress = Progress(plan, directory, self._journals)
+        self._raised_at: dict[Step, str] = {}
+
+    async def aclose(self) -> None:
+        for endpoint in self.endpoints.values():
+            await endpoint.aclose()
+
+    def _endpoint(self, target: Target, server: Server) -> Endpoint:
+        """What replies show of a target goes into the manifest at once, so that a resumed run knows it."""
+        plan, entry = self.plan, self.directory.manifest.header.target(target.name)
+        target, credentials = (
+            replace(target, without=frozenset(entry.asked_without)),
+            credentials_for(target, plan.redactor),
+        )
+        endpoint = Endpoint(target, credentials, server, plan.redactor, plan.policy, plan.settings.timeout)
+        sole = entry.served_models[0] if len(entry.served_models) == 1 else None  # with several, a gate decides
+
+        def served(name: str) -> None:
+            nonlocal sole
+            if sole and name != sole:
+                endpoint.stop("it serves another model")
+                difference = f"{entry.name} answered as {sole} and now answers as {name}"
+                raise refuse_resume(self.directory.location, difference)
+            sole = None
+            if name not in entry.served_models and len(entry.served_models) < limits.SERVED_MODELS:
+                entry.served_models.append(name)
+                self.directory.save()
+
+        def changed(target: Target) -> None:
+            entry.asked_without = sorted(target.without)
+            entry.model = target.options.model and plan.redactor.text(target.options.model)
+            self.directory.save()
+
+        endpoint.on_served_model, endpoint.on_change = served, changed
+        return endpoint
+
+    def _keep_cases(self) -> None:
+        """After the asking, so that it does not delay the first request, and every token is known to the redactor."""
+        for name, cases in self.plan.cases.items():
+            suite = self.plan.matrix.suites[name]
+            if isinstance(suite, AnswerSuite) and not suite.frozen:
+                digest = self.directory.write(file_name(name), encode_cases(cases, self.plan.redactor))
+                self.directory.manifest.header.case_files[name] = digest
+
+    def _take_listed_model(self, endpoint: Endpoint, listed: object) -> None:
+        options, wanted = endpoint.target.options, self.plan.settings.command in ("compare", "record")
+        if (
+            wanted
+            and not options.model
+            and isinstance(listed, list)
+            and len(listed) == 1
+            and isinstance(listed[0], str)
+        ):
+            endpoint.learn(replace(endpoint.target, options=options.model_copy(update={"model": listed[0]})))
+
+    async def check_health(self, target: str) -> None:
+        """With or without a health suite, since answers of two server versions must not mix. A sweep only chats."""
+        endpoint, entry = self.endpoints[target], self.directory.manifest.header.target(target)
+        started, patience = time.monotonic(), self.plan.settings.health_wait
+        if self.plan.mode == "sweep" or (reply := await health.probe(endpoint, patience)) is None:
+            return
+        receipt, version = health.health_receipt(endpoint, reply, patience), health.version_of(endpoint, reply)
+        self._take_listed_model(endpoint, dig(reply.body, "models"))
+        if entry.health and version and version != entry.health:
+            raise refuse_resume(
+                self.directory.location, f"the server version of {target} was {entry.health} and is now {version}"
+            )
+        if entry.health and not version:
+            endpoint.stop("its version could not be read again")
+        steps = [step for step in self.plan.steps if step.target == target]
+        unfinished = any(self.directory.entry(step) is None for step in steps)
+        entry.health = entry.health or version
+        for step in steps:
+            if self.plan.suite(step).stage == "health" and (unfinished or receipt["ok"]):
+                self._keep(step, receipt, started)
+        self.directory.save()
+        await self.directory.settled()
+
+    async def run_step(self, step: Step, last_attempt: bool) -> str:
+        """Returns the receipt's name."""
+        try:
+            return await self._run(step, last_attempt)
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            self._raised_at[step] = f"{Path(frame.filename).name}:{frame.lineno}"
+            if isinstance(error, MatrixError):
+                raise
+            raise StepFailed(self.plan.redactor.text(f"{type(error).__name__}: {error}")) from None
+
+    async def _run(self, step: Step, last_attempt: bool) -> str:
+        if entry := self.directory.entry(step):
+            return entry.path
+        started = time.monotonic()
+        endpoint, cases = self.endpoints[step.target], self.plan.sampler.cases(step, self.directory)
+        if not self.plan.mends_gaps:
+            endpoint.raise_if_stopped()
+        with Journal(self.directory.path, step.name, endpoint.stop) as journal:
+            self._journals[step] = journal
+            context = StepContext(
+                step, cases, self.plan, endpoint, journal, last_attempt, self.winding_down[step], self._latency_lock
+            )
+            path = self._keep(step, await self.plan.suite(step).record(context), started)
+        journal.discard()
+        del self._journals[step]
+        await self.directory.settled()
+        return path
+
+    def _keep(self, step: Step, receipt: Json, started: float) -> str:
+        entry = self.directory.add_receipt(step, self.plan.suite(step).kind, receipt, time.monotonic() - started)
+        self._announce(step, seconds=entry.seconds, status="ok")
+        return entry.path
+
+    def record_failure(self, step: Step, error: Exception) -> None:
+        cause = self.plan.redactor.text(str(error))[: limits.ERROR_CHARS]
+        self._announce(step, status="error", error=cause, where=self._raised_at.get(step, ""))
+        self.directory.add_failure(step, cause)
+
+    def _announce(self, step: Step, **outcome: object) -> None:
+        perm = {} if self.plan.suite(step).stage == "alone" else {"perm": step.perm or ""}
+        self.events.emit("suite", suite=step.suite, target=step.target, run=step.run, **perm, **outcome)
+
+    def gaps(self) -> int:
+        """Answers that failed in transport."""
+        receipts = (found for _, found in self.directory.receipts() if found.get("kind") == "systemone")
+        return sum(not is_final(row) for found in receipts for row in found["cases"])
+
+    async def finish(self) -> None:
+        async def read_again(name: str, endpoint: Endpoint) -> None:
+            entry = self.directory.manifest.header.target(name)
+            # A change that an earlier attempt saw stays on record.
+            if entry.health and not endpoint.stopped and entry.health_at_end in ({}, entry.health):
+                reply = await health.probe(endpoint)
+                entry.health_at_end = health.version_of(endpoint, reply) if reply else {}
+
+        await asyncio.gather(*(read_again(name, endpoint) for name, endpoint in self.endpoints.items()))
+        self._keep_cases()
+        self.directory.manifest.header.finished = now()
+        self.directory.save()

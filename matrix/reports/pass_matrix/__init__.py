@@ -1,0 +1,1 @@
+"""A run with no baseline, shown as cases by models."""

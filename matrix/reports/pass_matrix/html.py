@@ -1,0 +1,64 @@
+"""A ledger as report.html: the grid, with each cell's outputs and checks."""
+
+from collections import Counter
+
+from dgem_matrix.jsonio import Json
+from dgem_matrix.reports.html.listing import LONG_TEXT, clip, input_fields, listing
+from dgem_matrix.reports.html.page import render
+from dgem_matrix.reports.pass_matrix.render import FIRST_ACTIONS
+from dgem_matrix.store.ledger import CLASSES, CaseClass, CaseEntry, Cell, Ledger, Trial
+from dgem_matrix.text import some
+
+_MEANINGS: dict[CaseClass, str] = {
+    "fragile": "Some models pass and others fail.",
+    "blocked": "No model passes every trial.",
+    "incomplete": "Some trial was not graded.",
+    "stable": "Every model passes every trial.",
+}
+_MARKS = {True: "1", False: "0", None: "E"}
+_MOST_CHECKS = 20
+
+
+def _trial(trial: Trial) -> Json:
+    checks = sorted(trial.checks, key=lambda check: check.passed)
+    return {
+        "mark": _MARKS[trial.passed],
+        "output": trial.output and clip(trial.output, LONG_TEXT),
+        "error": trial.fault and clip(trial.fault),
+        "checks": [(check.passed, clip(check.check), clip(check.detail or "")) for check in checks[:_MOST_CHECKS]],
+        "more": max(len(checks) - _MOST_CHECKS, 0),
+    }
+
+
+def _trials(cell: Cell) -> list[Json]:
+    """Trials that came out the same are shown once."""
+    distinct: dict[str, Json] = {}
+    for number, trial in enumerate(map(_trial, cell.trials), 1):
+        distinct.setdefault(repr(trial), trial | {"numbers": []})["numbers"].append(number)
+    return list(distinct.values())
+
+
+def _row(case: CaseEntry, name: CaseClass, models: list[str]) -> Json:
+    marks = ["".join(_MARKS[outcome] for outcome in case.cells[model].outcomes) for model in models]
+    return {"id": clip(case.case_id), "tags": [name], "marks": marks}
+
+
+def _detail(case: CaseEntry, models: list[str]) -> Json:
+    return {"input": input_fields(case.input), "cells": [_trials(case.cells[model]) for model in models]}
+
+
+def render_html(ledger: Ledger) -> str:
+    models = ledger.model_names
+    classed = sorted(((case, case.case_class) for case in ledger.cases), key=lambda pair: CLASSES.index(pair[1]))
+    rows = [_row(case, name, models) for case, name in classed]
+    about = {"page": "sweep", "tags": ["class"], "models": models}
+    return render(
+        "sweep",
+        ledger=ledger,
+        counts=Counter(name for _, name in classed),
+        meanings=_MEANINGS,
+        actions=FIRST_ACTIONS,
+        totals={model: Counter(case.cells[model].result for case in ledger.cases) for model in models},
+        served={model: clip(some(ledger.served_models(model))) for model in models},
+        listing=listing(len(rows), about, rows, (_detail(case, models) for case, _ in classed)),
+    )

@@ -1,0 +1,79 @@
+"""What a suite is handed for one step."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from dgem_matrix.cases.model import Case
+from dgem_matrix.client.endpoint import Endpoint
+from dgem_matrix.errors import AnswersMissing
+from dgem_matrix.jsonio import encode
+from dgem_matrix.response import Failure
+from dgem_matrix.store.journal import Journal
+from dgem_matrix.store.manifest import Step
+
+if TYPE_CHECKING:
+    from dgem_matrix.engine.plan import Plan
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+async def in_parallel(
+    items: Sequence[Item],
+    work: Callable[[Item], Awaitable[Value]],
+    concurrency: int,
+    all_taken: asyncio.Event | None = None,
+) -> list[Value]:
+    """Results in the items' order. After an error, work in flight is finished, since it is already paid for."""
+    results: dict[int, Value] = {}
+    errors: list[Exception] = []
+    queue = iter(enumerate(items))
+
+    async def worker() -> None:
+        for index, item in queue:
+            if errors:
+                break
+            if all_taken and index >= len(items) - concurrency:
+                all_taken.set()
+            try:
+                results[index] = await work(item)
+            except Exception as error:
+                errors.append(error)
+
+    await asyncio.gather(*(worker() for _ in range(min(concurrency, len(items)))))
+    if errors:
+        raise errors[0]
+    return [results[index] for index in range(len(items))]
+
+
+@dataclass
+class StepContext:
+    step: Step
+    cases: Sequence[Case]
+    plan: "Plan"
+    endpoint: Endpoint
+    journal: Journal
+    last_attempt: bool
+    winding_down: asyncio.Event  # once set, the target's next step starts, so that the target never idles
+    latency_lock: asyncio.Lock  # held while a request is timed
+    transient_failure: str | None = None
+
+    async def once(self, key: str, ask: Callable[[], Awaitable[tuple[Any, Failure | None]]]) -> Any:
+        """The journal's value, or a new one, as JSON. `ask` also returns the failure that the value records, if any."""
+        if key in self.journal.entries:
+            return self.journal.entries[key]
+        value, failure = await ask()
+        if failure and failure.is_transient and not self.last_attempt:
+            self.transient_failure = failure.message
+        elif not (failure and failure.kind == "error" and self.plan.mends_gaps):
+            return self.journal.add(key, value)
+        return json.loads(encode(value))
+
+    async def each(self, items: Sequence[Item], work: Callable[[Item], Awaitable[Value]]) -> list[Value]:
+        results = await in_parallel(items, work, self.endpoint.server.concurrency, self.winding_down)
+        if self.transient_failure:
+            raise AnswersMissing(f"some requests failed, the last with {self.transient_failure}")
+        return results
