@@ -13,7 +13,7 @@ _BAR_SECONDS = 0.5  # seldom enough not to show in a latency measurement
 
 
 class _Estimate:
-    """From the progress made in this sitting, since a resumed run starts part of the way along."""
+    """From the progress made in this attempt, since a resumed run starts part of the way along."""
 
     def __init__(self) -> None:
         self._first: dict[str, tuple[float, float]] = {}

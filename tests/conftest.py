@@ -42,3 +42,12 @@ def real_data():
     if not folder:
         pytest.skip("DGEM_MATRIX_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """In CI a test that is skipped for want of a program or of data would hide what it guards."""
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"CI skips no test: {report.longrepr[2]}"
+    return report

@@ -130,7 +130,7 @@ def _calibration(scores: RunScores) -> Iterator[Table]:
         (name, target, *map(number, figures(suite.metrics)), *_held_out(suite)) for name, target, suite in sure
     ]
     note = "Held-out columns show the first run before and after a temperature T, fitted in 5 folds."
-    yield Table("Calibration (T-cal)", header, rows, note)
+    yield Table("Calibration", header, rows, note)
     rows = [
         (name, target, *(f"{one.acc:.2f} ({one.count})" if one.count else None for one in suite.reliability))
         for name, target, suite in sure

@@ -9,7 +9,8 @@ from collections import Counter
 
 from dgem_matrix import limits
 from tests.support.bucket import HANG_UP
-from tests.support.scripted import HEALTHY
+from tests.support.chat import last_message
+from tests.support.scripted import HEALTHY, chat_reply
 
 KINDS = ("stall", "reset", "rate limit", "cut", "huge", "not JSON")
 STALL = 1.5  # seconds; longer than the run's --timeout
@@ -30,7 +31,7 @@ def fault(kind, request):
 
 
 class Targets:
-    """A deterministic model at /old, /same and /worse. Each answer's `server_ms` is a serial number."""
+    """A deterministic model at /old, /same and /worse. Each answer holds a serial number."""
 
     def __init__(self, seed, share, tally):
         self.answered, self.posts, self.upgrade_at = {}, 0, math.inf
@@ -43,9 +44,12 @@ class Targets:
         )
 
     def __call__(self, request):
+        version = "1" if self.posts < self.upgrade_at else "2"
         if request.method == "GET":
-            return 200, HEALTHY | {"version": "1" if self.posts < self.upgrade_at else "2"}
-        key = target, number = request.path.split("/")[1], request.json["state"]["n"]
+            return 200, HEALTHY | {"version": version}
+        is_chat = "messages" in request.json
+        number = int(last_message(request)) if is_chat else request.json["state"]["n"]
+        key = target, number = request.path.split("/")[1], number
         with self._lock:
             self.posts += 1
             self._attempts[key] += 1
@@ -61,6 +65,8 @@ class Targets:
             return fault(kind, request)
         time.sleep(0.02)
         yes = random.Random(number).uniform(0.4, 1) if target != "worse" or number % 4 else 0.1
+        if is_chat:
+            return 200, chat_reply(f"{'yes' if yes > 0.5 else 'no'}, serial-{serial}.") | {"model": f"m{version}"}
         return 200, {"answers": {"q": {"type": "noul", "noul": yes}}, "diagnostics": {"timing": {"total_ms": serial}}}
 
 

@@ -12,7 +12,7 @@ from dgem_matrix.store.location import Location
 from tests.support.command import last_verdicts, start
 from tests.support.prefect_server import eventually, kill
 
-PATIENCE = 180  # seconds; past this, a sitting has hung
+PATIENCE = 180  # seconds; past this, an attempt has hung
 
 
 def descendants(pid):
@@ -31,12 +31,13 @@ def fill_the_disk(pids):
 
 
 class Command:
-    """`run --resume`, on the embedded server or, given `server`, on a shared one."""
+    """`run` or `sweep` with `--resume`, on the embedded server or, given `server`, on a shared one."""
 
     def __init__(self, matrix, urls, place, server, env):
         self.place, self.said, self._server = place, "", server
         targets = (f"--target={name}={url}" for name, url in urls.items())
-        self._call = ["run", "--tier=T1", f"--matrix={matrix}", "--baseline=old", *targets, "--timeout=1", "--resume"]
+        run, sweep = ["run", "--tier=T1", f"--matrix={matrix}", "--baseline=old"], ["sweep", f"--cases={matrix}"]
+        self._call = [*(sweep if matrix.suffix == ".jsonl" else run), *targets, "--timeout=1", "--resume"]
         self._env = env | (server.env if server else {"PREFECT_API_URL": None, "PREFECT_API_AUTH_STRING": None})
         self._processes = []
         self.blows = {
@@ -64,7 +65,7 @@ class Command:
         return self._processes[0].poll() is not None
 
     def wait(self):
-        """Whether it gave a verdict."""
+        """Whether it gave a verdict, or a whole pass matrix."""
         said = ""
         try:
             for process in self._processes:
@@ -73,7 +74,7 @@ class Command:
             for process in self._processes:
                 kill(process)
             self._processes, self.said = [], self.said + said
-        return bool(last_verdicts(said))
+        return bool(last_verdicts(said)) or " 0 incomplete" in said
 
     def close(self):
         for process in self._processes:

@@ -1,5 +1,7 @@
 """Seeded runs under faults, resumed to the end. `pytest -s -m "slow or not slow" tests/chaos` runs 50, and counts."""
 
+import json
+import os
 import random
 import re
 import secrets
@@ -7,16 +9,22 @@ import sys
 import time
 from collections import Counter
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from dgem_matrix.errors import InputError
 from dgem_matrix.flows.api import load_run, run_tier
+from dgem_matrix.jsonio import encode
 from dgem_matrix.store.directory import RunDirectory
+from dgem_matrix.store.ledger import load_ledger
+from dgem_matrix.store.location import Location
 from tests.chaos.faults import Targets, bucket_rule
 from tests.chaos.launchers import Command, Worker, marked_processes
 from tests.deployments.production import TOKEN, objects
+from tests.support.chat import write_lines
 from tests.support.command import stored_bytes
 from tests.support.prefect_server import real_server
 from tests.support.scripted import own_matrix, scripted
@@ -34,8 +42,14 @@ def tally():
 
 
 @pytest.fixture(scope="module")
-def matrix(tmp_path_factory):
-    return own_matrix(tmp_path_factory.mktemp("matrix"), CASES, RUNS)
+def matrices(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("matrix")
+    cases = write_lines(
+        ({"id": f"c{n}", "input": str(n), "must_include": "yes"} for n in range(CASES)), folder / "g.jsonl"
+    )
+    suites = {"health": {"kind": "health"}, "cases": {"kind": "golden", "file": cases.name, "runs": RUNS}}
+    (folder / "chat.json").write_text(json.dumps({"version": "chat", "tiers": {"T1": list(suites)}, "suites": suites}))
+    return {"decisions": own_matrix(folder, CASES, RUNS), "chat": folder / "chat.json", "sweep": cases}
 
 
 @pytest.fixture(scope="module")
@@ -45,22 +59,27 @@ def shared_server(tmp_path_factory):
 
 
 @contextmanager
-def serving(targets):
+def serving(targets, kind):
+    options = "" if kind == "decisions" else "#protocol=openai&key_env=DGEM_MATRIX_TOKEN"
     with scripted(targets) as server:
         server.handle_error = lambda *_: None  # killed clients reset their connections
-        yield {name: f"{server.url}/{name}" for name in NAMES}
+        yield {name: f"{server.url}/{name}{options}" for name in NAMES}
 
 
 @pytest.fixture(scope="module")
-def undisturbed(prefect_api, matrix, tmp_path_factory):
-    with serving(Targets(0, 0, Counter())) as urls:
-        run = run_tier("T1", urls, baseline="old", matrix=matrix, out_dir=tmp_path_factory.mktemp("calm"))
-    assert run.overall == {"same": "PASS", "worse": "FAIL"}
-    return run
+def undisturbed(prefect_api, matrices, tmp_path_factory):
+    @cache
+    def run_of(kind):
+        with serving(Targets(0, 0, Counter()), kind) as urls, mock.patch.dict(os.environ, DGEM_MATRIX_TOKEN=TOKEN):
+            run = run_tier("T1", urls, baseline="old", matrix=matrices[kind], out_dir=tmp_path_factory.mktemp("calm"))
+        assert run.overall == {"same": "PASS", "worse": "FAIL"}
+        return run
+
+    return run_of
 
 
 def serials(content):
-    return [int(serial) for serial in re.findall(rb'"server_ms":(\d+)\.', content)]
+    return [int(serial) for serial in re.findall(rb'(?:"server_ms":|serial-)(\d+)\.', content)]
 
 
 def assert_no_pass_on_missing_evidence(place):
@@ -85,22 +104,23 @@ def wait_for_a_random_moment(draw, launcher, targets):
 @pytest.mark.parametrize(
     "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK_SEEDS)) for n in range(50)]
 )
-def test_chaos(seed, undisturbed, matrix, tally, front, bucket, tmp_path, request):
+def test_chaos(seed, undisturbed, matrices, tally, front, bucket, tmp_path, request):
     draw, mark = random.Random(seed), secrets.token_hex(8)
     way = ("embedded server", "embedded server", "shared server", "shared server", "worker")[seed % 5]
+    kind = ("decisions", "chat", "chat" if way == "worker" else "sweep")[seed % 3]
     server = None if way == "embedded server" else request.getfixturevalue("shared_server")
     place = bucket if seed % 2 else str(tmp_path / "run")
     env = {"DGEM_MATRIX_TOKEN": TOKEN, "DGEM_MATRIX_CACHE": str(tmp_path / "cache"), "CHAOS_MARK": mark}
     env |= {"PREFECT_HOME": str(tmp_path.parent / "chaos-home"), "DGEM_MATRIX_LOCK_SECONDS": "3"}
     targets, faulty_bucket = Targets(seed, 0.02, tally), bucket_rule(seed, 0.05, 3, tally)
-    upgraded, kept, blows = seed % 7 == 6, set(), []
+    upgraded, kept, blows = seed % 7 == 6 and kind != "sweep", set(), []
 
     with (
-        serving(targets) as urls,
-        closing((Worker if way == "worker" else Command)(matrix, urls, place, server, env)) as run,
+        serving(targets, kind) as urls,
+        closing((Worker if way == "worker" else Command)(matrices[kind], urls, place, server, env)) as run,
     ):
 
-        def sitting(blow=None):
+        def attempt(blow=None):
             front.rule = faulty_bucket
             run.start()
             if blow:
@@ -117,10 +137,18 @@ def test_chaos(seed, undisturbed, matrix, tally, front, bucket, tmp_path, reques
         if upgraded:
             targets.upgrade_at = draw.randrange(1, ANSWERS)
         for blow in draw.choices(list(run.blows), k=draw.randint(1, 3)):
-            sitting(blow)
-        finished = any(sitting() for _ in range(4))
-    print(seed, way, place[:3], blows, "upgraded" * upgraded)
-    tally.update(["runs", f"runs: {way}", *(f"blow: {blow}" for blow in blows), *["server version changed"] * upgraded])
+            attempt(blow)
+        finished = any(attempt() for _ in range(4))
+    print(seed, kind, way, place[:3], blows, "upgraded" * upgraded)
+    tally.update(
+        [
+            "runs",
+            f"runs: {way}",
+            f"runs: {kind}",
+            *(f"blow: {blow}" for blow in blows),
+            *["server version changed"] * upgraded,
+        ]
+    )
 
     assert marked_processes(mark) == []
     assert "Traceback" not in run.said, run.said
@@ -134,10 +162,19 @@ def test_chaos(seed, undisturbed, matrix, tally, front, bucket, tmp_path, reques
         assert "PASS" not in result.overall.values()
         return
     assert finished, run.said
-    assert result.gates.equals(undisturbed.gates)
+    if kind == "sweep":
+        right = undisturbed("chat").answers.filter(run=1).select("case", "target", "accurate").rows()
+        cells = {
+            (case.case_id, name, cell.result == "1")
+            for case in load_ledger(Location(run.place)).cases
+            for name, cell in case.cells.items()
+        }
+        assert cells == set(right)
+    else:
+        assert result.gates.equals(undisturbed(kind).gates)
     directory = RunDirectory.open(run.place)
     rows = [
-        (int(row["server_ms"]), (entry.config, int(row["id"][1:])))
+        (*serials(encode(row)), (entry.config, int(row["id"][1:])))
         for entry in directory.manifest.receipts
         for row in directory.receipt(entry).get("cases", [])
     ]

@@ -9,6 +9,7 @@ import pytest
 
 from dgem_matrix.store.location import Location
 from tests.support.bucket import FORBIDDEN, object_creator
+from tests.support.prefect_server import eventually
 from tests.support.scripted import own_matrix, says_yes, scripted
 
 
@@ -69,3 +70,46 @@ def test_slow_task_results_do_not_hold_up_requests(command, front, bucket, tmp_p
         assert command("run", "--tier=T1", *call, "--out-dir", f"{bucket}/run").code == 0
     assert len(server.posts) == 40  # a request that timed out would have been sent again
     assert sum(".task-results/" in name for name in front.written) == 2
+
+
+def task_runs(flow_run_name):
+    """By name, of the latest flow run of that name."""
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+
+        def find(kind, **query):
+            return client.request("POST", f"/{kind}/filter", json=query).json()
+
+        latest = find("flow_runs", flow_runs={"name": {"any_": [flow_run_name]}}, sort="START_TIME_DESC")[0]
+
+        def look():
+            found = {one["name"]: one for one in find("task_runs", flow_runs={"id": {"any_": [latest["id"]]}})}
+            return len(found) == 6 and all(one["end_time"] for one in found.values()) and found
+
+        return eventually(look, 30)
+
+
+def test_prefect_has_the_edges_and_a_finished_step_is_cached_on_another_machine(target, bucket, monkeypatch, tmp_path):
+    target.run("--out-dir", f"{bucket}/dag")
+    tasks = task_runs("dag")
+    names = {one["id"]: name for name, one in tasks.items()}
+    after = {
+        name: {names[one["id"]] for ones in task["task_inputs"].values() for one in ones}
+        for name, task in tasks.items()
+    }
+    first, second = "items: a, run 1", "items: a, run 2"
+    assert after == {
+        "health: a": set(),
+        first: {"health: a"},
+        second: {"health: a"},
+        "score": {first, second},
+        "gate": {"score"},
+        "publish": {"score", "gate"},
+    }
+
+    monkeypatch.setenv("DGEM_MATRIX_CACHE", str(tmp_path / "another machine"))
+    (Location(bucket) / "dag/items__a__r2.json").write(b"{}")
+    target.run("--out-dir", f"{bucket}/dag", "--resume")
+    assert [task_runs("dag")[name]["state_name"] for name in (first, second)] == ["Cached", "Completed"]
+    assert len(target.posts) == 15

@@ -1,5 +1,7 @@
 """Opening the HTML pages, and text that tries to be more than text."""
 
+import re
+
 import pytest
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!-- *a* [b](//c) {{ 1 }} | \"' \x1b[31m\x00\u202e"
@@ -39,3 +41,8 @@ def all_text(page):
 def fits_a_phone(page):
     page.set_viewport_size({"width": 390, "height": 800})
     return page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def visible_text(html):
+    """Without a browser: all but the scripts, the styles and the tags."""
+    return re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", html)

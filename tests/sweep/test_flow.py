@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 from tests.sweep.support import asked, matrix, says, write_cases
 
@@ -31,3 +32,14 @@ async def test_the_flow_takes_names_and_ends_in_a_named_state(command, serve):
     unknown, no_trials = await run("other"), await run(trials=0)
     assert unknown.name == no_trials.name == "Broken"
     assert "(good, bad, mute)" in unknown.message and "trials" in no_trials.message
+
+
+def test_a_sweep_has_events_and_junit_and_an_error_hides_no_split(sweep, serve):
+    write_cases("x")
+    servers = {"a": serve(lambda r: says("good")), "b": serve(lambda r: says("bad")), "c": serve(lambda r: (400, {}))}
+    events = sweep("--trials=1", "--log-json", **servers).out.splitlines()
+    names = [json.loads(line)["matrix_event"] for line in events if line.startswith("{")]
+    assert names == [f"dgem.matrix.{name}" for name in ("start", "suite", "suite", "suite", "done")]
+    assert matrix() == {"x": "1 0 E fragile"}
+    suites = ElementTree.parse("out/junit.xml").getroot()
+    assert [(one.get("failures"), one.get("errors")) for one in suites] == [("0", "0"), ("1", "0"), ("0", "1")]
