@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: install demo test test-slow lint types constraints
+.PHONY: install demo test test-slow test-slow-sample lint types constraints
 
 install: .venv/installed
 
@@ -26,6 +26,9 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -q -m slow
+
+test-slow-sample: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 -m sampled
 
 lint: types
 	$(BIN)/ruff check .

@@ -113,6 +113,7 @@ def test_an_endless_pipe():
 
 
 @pytest.mark.slow
+@pytest.mark.sampled
 def test_too_many_cases(tmp_path):
     (tmp_path / "c.csv").write_text("text,label\n" + "a,x\n" * (limits.CASES_PER_SUITE + 1))
     assert "c.csv:1000002: more than the limit of 1,000,000 cases" in capped(DECISION, tmp_path / "c.csv")

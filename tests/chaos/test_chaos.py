@@ -32,7 +32,7 @@ from tests.support.scripted import own_matrix, scripted
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and prlimit")
 NAMES, CASES, RUNS = ("old", "same", "worse"), 100, 3
 ANSWERS, IN_FLIGHT = len(NAMES) * CASES * RUNS, len(NAMES) * 8
-QUICK_SEEDS = (0, 1)
+QUICK_SEEDS, SAMPLED_SEEDS = (0, 1), (2, 4)
 
 
 @pytest.fixture(scope="module")
@@ -101,9 +101,11 @@ def wait_for_a_random_moment(draw, launcher, targets):
     time.sleep(draw.uniform(0, 0.05) if between_requests else draw.uniform(0.5, 3))
 
 
-@pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK_SEEDS)) for n in range(50)]
-)
+def marks_of(seed):
+    return [] if seed in QUICK_SEEDS else [pytest.mark.slow, *([pytest.mark.sampled] if seed in SAMPLED_SEEDS else [])]
+
+
+@pytest.mark.parametrize("seed", [pytest.param(n, marks=marks_of(n)) for n in range(50)])
 def test_chaos(seed, undisturbed, matrices, tally, front, bucket, tmp_path, request):
     draw, mark = random.Random(seed), secrets.token_hex(8)
     way = ("embedded server", "embedded server", "shared server", "shared server", "worker")[seed % 5]

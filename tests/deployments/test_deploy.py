@@ -69,6 +69,7 @@ def test_a_dry_run_changes_nothing_and_prints_no_address(operator, server):
 
 
 @pytest.mark.slow
+@pytest.mark.sampled
 def test_deployments_move_between_pools_and_serve(operator, server, tmp_path):
     own_matrix(tmp_path, tiers={"T0": ["items"], "T1": ["items"]})
     operator(*DEPLOY, "--work-pool=local", "--matrix=own.json")

@@ -38,6 +38,7 @@ def two_suites(folder):
     (folder / "own.json").write_text(json.dumps({"version": "own-1", "tiers": {"T1": list(suites)}, "suites": suites}))
 
 
+@pytest.mark.sampled
 def test_the_other_worker_finishes_a_killed_run_from_the_bucket(operator, server, webhook, bucket, tmp_path):
     two_suites(tmp_path)
     killed = threading.Event()

@@ -94,6 +94,7 @@ def test_a_deployed_reference_gates_a_single_target(operator, server, webhook, b
 
 
 @pytest.mark.slow
+@pytest.mark.sampled
 def test_a_target_that_is_down_sends_one_alert(operator, server, webhook, bucket, tmp_path):
     own_matrix(tmp_path)
 

@@ -39,6 +39,7 @@ def flaky_target(operator, server, bucket, tmp_path):
         yield target
 
 
+@pytest.mark.sampled
 def test_t2_needs_its_toggle_and_a_step_shows_its_attempts(server, flaky_target, bucket, page, tmp_path):  # noqa: F811
     def look(path, name, *texts):
         page.goto(f"{server.url}/v2/{path}")

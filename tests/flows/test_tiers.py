@@ -132,6 +132,7 @@ PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); print(re
 
 @pytest.mark.slow
 @pytest.mark.parametrize("matrix", ["v2", "builtin"])
+@pytest.mark.sampled
 def test_a_whole_t2_on_two_targets_stays_under_a_gibibyte(command, data, matrix):
     from dgem_matrix.standin.subprocesses import running_in_subprocess
 
