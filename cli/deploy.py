@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from dgem_matrix.cli.command import Command
-from dgem_matrix.deployments.spec import WATCHED
+from dgem_matrix.cli.command import Command, add_settings
+from dgem_matrix.deployments.spec import SCHEDULED_FLAGS, WATCHED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     against = parser.add_mutually_exclusive_group().add_argument
     against("--baseline", metavar="NAME", help="the target that the others are compared with")
     against("--reference", metavar="FILE", help="instead of a baseline: a file or gs:// URL that `reference` wrote")
+    add_settings(parser, SCHEDULED_FLAGS)
     add("--output", metavar="DIR", help="a folder or gs://BUCKET/PREFIX; by default MATRIX_BUCKET, or benchmarks/runs")
     for tier, (cron, hours) in WATCHED.items():
         flag = tier.lower()

@@ -6,9 +6,10 @@ import os
 import shlex
 from pathlib import Path
 
-from dgem_matrix.cli.command import Command
+from dgem_matrix.cli.command import Command, add_settings, settings_of
 from dgem_matrix.errors import InputError
 from dgem_matrix.events import printable
+from dgem_matrix.text import counted
 
 _MATRIX = """\
 # yaml-language-server: $schema={schema}
@@ -20,7 +21,7 @@ suites:
   health:
     kind: health
   examples:
-    kind: systemone
+    kind: {kind}
     file: {file}
 {more}    runs: {{T0: 1, T1: 3}}  # repeats measure how much answers vary by themselves
 """
@@ -28,35 +29,33 @@ suites:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("cases", type=Path, help="a CSV file with a text column and a label column, or any file of decision cases")
-    add("--question", metavar="TEXT", help="what the model is asked about each text")
+    add("cases", type=Path, help="a CSV file with a text column and a label column, or any other file of cases")
+    add_settings(parser, "question text_column label_column answer_column")
     add("--out", type=Path, default=Path("matrix.yaml"), metavar="FILE", help="by default matrix.yaml")
 
 
 def execute(args: argparse.Namespace) -> int:
-    from dgem_matrix.cases.files import read_cases
+    from dgem_matrix.cases.reading import Reading
     from dgem_matrix.cli.files import schema_text
-    from dgem_matrix.protocols.lettered import LETTERS
+    from dgem_matrix.engine.choice import read_either_kind
     from dgem_matrix.store.location import Location
 
     if args.out.exists():
         raise InputError(f"{args.out} exists; give another --out")
     if args.out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError("--out takes the name of a .yaml file")
-    cases = read_cases(args.cases, args.question)
-    labels = max((question.labels for case in cases for question in case.questions), key=len)
-    more = f"    question: {json.dumps(args.question, ensure_ascii=False)}\n" if args.question else ""
-    if len(labels) > LETTERS:
-        more += "    via: adapter  # a dgem server takes 26 options, so these are asked in rounds\n"
+    reading = Reading()
+    shape, cases = read_either_kind(settings_of(args), args.cases, reading, can_chat=False)
+    kind = shape.pop("kind")
+    more = "".join(f"    {key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in shape.items() if value)
     file, schema = os.path.relpath(args.cases, args.out.parent), args.out.with_suffix(".schema.json")
     if schema.exists() and b'"title": "Matrix"' not in schema.read_bytes():
         raise InputError(f"{schema} exists, and is not a matrix's schema; give another --out")
     Location(schema).write(schema_text("matrix").encode())
     Location(args.out).write(
-        _MATRIX.format(schema=schema.name, file=json.dumps(file, ensure_ascii=False), more=more).encode()
+        _MATRIX.format(schema=schema.name, file=json.dumps(file, ensure_ascii=False), kind=kind, more=more).encode()
     )
-    some = ", ".join(labels[:8]) + (", …" if len(labels) > 8 else "")
-    print(printable(f"Wrote {args.out}: {len(cases):,} cases, {len(labels)} labels ({some})."))
+    print(*map(printable, [*reading.said, f"Wrote {args.out}: {counted(len(cases), 'case')}."]), sep="\n")
     print(
         f"Now compare two endpoints:\n  dgem-matrix run --matrix {shlex.quote(str(args.out))} --tier T1 --baseline old"
         " --target old=URL --target new=URL\nFor an OpenAI-compatible server, write 'old=URL#protocol=openai&model=ID'."

@@ -20,12 +20,21 @@ if TYPE_CHECKING:
     from dgem_matrix.store.summary import Summary
 
 TARGET_FLAGS = "config parameter prompt prompt_file system system_file"
+CASE_FLAGS = "text_column label_column answer_column grader sample"
 ASKING_FLAGS = "out_dir resume workers timeout health_wait log_json"
-_SUITE_FLAGS = "cases question trials tier only skip confirm latency_n data_dir label upload note fail_fast"
+_SUITE_FLAGS = (
+    f"cases question {CASE_FLAGS} trials tier only skip confirm latency_n data_dir label upload note fail_fast"
+)
 
 
 def add_plan(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plan", action="store_true", help="print what would run, and send nothing")
+
+
+def _announced(plan: "Plan") -> "Plan":
+    for line in plan.sources.reading.said:
+        print(events.printable(plan.redactor.text(line)), file=sys.stderr)
+    return plan
 
 
 def execute_plan(args: argparse.Namespace, make: Callable[[], "Plan"], finish: Callable[["Outcome"], int]) -> int:
@@ -33,7 +42,7 @@ def execute_plan(args: argparse.Namespace, make: Callable[[], "Plan"], finish: C
     if args.plan:
         from dgem_matrix.cli.plan import print_plan
 
-        print_plan(make())
+        print_plan(_announced(make()))
         return 0
     from dgem_matrix.flows.runtime.embedded import booting
 
@@ -41,7 +50,7 @@ def execute_plan(args: argparse.Namespace, make: Callable[[], "Plan"], finish: C
         from dgem_matrix.cli import interrupt, progress
         from dgem_matrix.flows.runtime.runner import run_plan, settle_location
 
-        plan = make()
+        plan = _announced(make())
         # On a terminal, the bars say all that the lines would.
         listeners = [events.json_line] if plan.settings.log_json else [] if sys.stderr.isatty() else [events.plain_line]
         watch = interrupt.terminable(nullcontext if plan.settings.log_json else progress.show)

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from dgem_matrix.cli.command import Command, add_settings, settings_of
-from dgem_matrix.cli.run import ASKING_FLAGS, TARGET_FLAGS, add_plan, execute_plan
+from dgem_matrix.cli.run import ASKING_FLAGS, CASE_FLAGS, TARGET_FLAGS, add_plan, execute_plan
 from dgem_matrix.errors import InputError
 from dgem_matrix.events import printable
 
 if TYPE_CHECKING:
     from dgem_matrix.engine.plan import Plan
+    from dgem_matrix.engine.settings import RunSettings
     from dgem_matrix.store.ledger import Ledger
     from dgem_matrix.store.location import Location
 
@@ -19,7 +20,7 @@ def _arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--cases", required=True, metavar="FILE", help="golden cases: JSONL, CSV or YAML")
     add("--target", action="append", metavar="NAME=URL", help="repeatable: NAME=URL#model=ID or NAME=module:function")
-    add_settings(parser, f"trials {TARGET_FLAGS} {ASKING_FLAGS} only_fragile")
+    add_settings(parser, f"trials {CASE_FLAGS} {TARGET_FLAGS} {ASKING_FLAGS} only_fragile")
     add("--regrade", metavar="DIR", help="grade that sweep's outputs by today's checks, with no call")
     add("--compare", metavar="DIR", help="say which cells changed since that sweep, and what moved")
     add("--smoke", type=Path, metavar="FILE", help="write the stable cases to this new file")
@@ -27,9 +28,9 @@ def _arguments(parser: argparse.ArgumentParser) -> None:
     add("--fail-on", choices=["fragile", "blocked"], type=str.lower, help="the mildest class that exits 1")
 
 
-def _write_smoke(file: Path, cases: Path, ledger: "Ledger") -> str:
+def _write_smoke(file: Path, settings: "RunSettings", ledger: "Ledger") -> str:
     from dgem_matrix.cases.golden.entry import golden_record
-    from dgem_matrix.cases.golden.reader import read_golden
+    from dgem_matrix.engine.ledgers import cases_for
     from dgem_matrix.jsonio import encode
     from dgem_matrix.store.location import Location
     from dgem_matrix.text import counted
@@ -37,7 +38,7 @@ def _write_smoke(file: Path, cases: Path, ledger: "Ledger") -> str:
     if not (stable := ledger.ids("stable")):
         return f"no case is stable: {file} is not written"
     Location(file).write(
-        b"".join(encode(golden_record(case)) + b"\n" for case in read_golden(cases) if case.id in stable)
+        b"".join(encode(golden_record(case)) + b"\n" for case in cases_for(ledger, settings) if case.id in stable)
     )
     return f"{counted(len(stable), 'stable case')} in {file}"
 
@@ -57,7 +58,6 @@ def end_sweep(location: "Location", ledger: "Ledger", fail_on: str | None, *betw
 
 
 def _regrade(args: argparse.Namespace) -> tuple["Location", "Ledger"]:
-    from dgem_matrix.cases.golden.reader import read_golden
     from dgem_matrix.engine.ledgers import regrade
     from dgem_matrix.engine.location import run_location
     from dgem_matrix.reports.pass_matrix.publish import publish_sweep
@@ -68,7 +68,7 @@ def _regrade(args: argparse.Namespace) -> tuple["Location", "Ledger"]:
     for flag in f"target trials resume only_fragile plan {TARGET_FLAGS}".split():
         if getattr(args, flag):
             raise InputError(f"--regrade asks no model, so it takes no --{flag.replace('_', '-')}")
-    ledger = regrade(load_ledger(Location(args.regrade)), read_golden(Path(args.cases)), args.regrade)
+    ledger = regrade(load_ledger(Location(args.regrade)), settings_of(args), args.regrade)
     with held(location := run_location(settings_of(args, command="sweep"))):
         publish_sweep(lambda name, content: (location / name).write(content), ledger)
     return location, ledger
@@ -96,7 +96,7 @@ def _sweep(args: argparse.Namespace) -> int:
         from dgem_matrix.reports.pass_matrix.render import comparison_text
 
         changes = [f"\n{comparison_text(compare_ledgers(earlier, ledger), args.compare)}"] if earlier else []
-        smoke = [printable(_write_smoke(args.smoke, Path(args.cases), ledger))] if args.smoke else []
+        smoke = [printable(_write_smoke(args.smoke, settings_of(args), ledger))] if args.smoke else []
         return end_sweep(location, ledger, args.fail_on, *changes, *smoke)
 
     if args.regrade:

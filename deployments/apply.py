@@ -16,6 +16,8 @@ from dgem_matrix.flows.targets import save_target, saved_targets
 def _apply_targets(spec: Spec, write: bool) -> Iterator[Action]:
     saved = saved_targets()
     for name, text in spec.targets.items():
+        if name in spec.configured:
+            continue
         found = saved.get(name, {})
         if text is None and not found:  # not repeated: it may be an address
             raise InputError(f"--target takes NAME=URL, or the name of a saved target ({', '.join(saved) or 'none'})")

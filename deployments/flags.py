@@ -8,10 +8,12 @@ from pathlib import Path
 from zoneinfo import available_timezones
 
 from dgem_matrix import inputs
-from dgem_matrix.deployments.spec import HEARTBEAT_SECONDS, WATCHED, Pool, Spec, Watch
+from dgem_matrix.deployments.spec import HEARTBEAT_SECONDS, SCHEDULED_FLAGS, WATCHED, Pool, Spec, Watch
 from dgem_matrix.engine.loader import DEFAULT, PUBLISHED, load_matrix
-from dgem_matrix.engine.targets import listed_in_environment, parse_target
+from dgem_matrix.engine.settings import RunSettings
+from dgem_matrix.engine.targets import listed_in_environment, parse_target, read_config
 from dgem_matrix.errors import InputError
+from dgem_matrix.jsonio import Json, present
 
 
 def _variable(name: str, default: str | None = None) -> str | None:
@@ -109,8 +111,26 @@ def _reference(given: str | None, in_container: bool, matrix: str, scheduled: li
     return _absolute(given)
 
 
+def _run_flags(args: argparse.Namespace, in_container: bool) -> Json:
+    settings = RunSettings.from_flags({name: getattr(args, name) for name in ("matrix", *SCHEDULED_FLAGS.split())})
+    flags = settings.model_dump(mode="json", exclude_defaults=True, exclude={"matrix"})
+    for name, file in settings:
+        if isinstance(file, Path):
+            flag = f"--{name.replace('_', '-')}"
+            flags[name] = _in_image(str(file), flag) if in_container else _absolute(str(file))
+            if not (in_container or file.is_file()):
+                raise InputError(f"{flag}: {file}: no such file")
+    return flags
+
+
 def spec_of(args: argparse.Namespace) -> Spec:
-    targets, watches, pool = _targets(args.target), _watches(args), _pool(args)
+    watches, pool = _watches(args), _pool(args)
+    in_container = bool(pool and pool.image)
+    flags = _run_flags(args, in_container)
+    configured = [] if in_container else list(read_config(flags.get("config") and Path(flags["config"])))
+    targets = _targets(args.target or configured)
+    if in_container and args.config:  # the file is in the image
+        configured = [name for name, text in targets.items() if text is None]
     if args.baseline and (args.baseline not in targets or len(targets) < 2):
         raise InputError("--baseline takes the name of one of two or more targets")
     timezone = args.timezone or _variable("SCHEDULE_TZ") or "Etc/UTC"
@@ -119,16 +139,17 @@ def spec_of(args: argparse.Namespace) -> Spec:
     webhook = None if args.alert_block else args.alert_webhook or _variable("MATRIX_ALERT_WEBHOOK")
     if webhook and not webhook.startswith(("http://", "https://")):
         raise InputError("--alert-webhook takes an http:// or https:// URL")
-    in_container = bool(pool and pool.image)
     matrix = _matrix(args.matrix or DEFAULT, list(watches), in_container, bool(args.reference))
     return Spec(
         targets=targets,
         parameters={
             "baseline": args.baseline,
             "matrix": matrix,
-            "reference": _reference(args.reference, in_container, matrix, list(watches)),
+            "reference": _reference(args.reference, in_container, matrix, [] if args.cases else list(watches)),
             "output": _output(args.output or _variable("MATRIX_BUCKET") or "benchmarks/runs", in_container),
-        },
+        }
+        | present(flags=flags or None),
+        configured=frozenset(configured),
         watches=watches,
         timezone=timezone,
         heartbeat_timeout=_duration(args.heartbeat_timeout, "seconds", "--heartbeat-timeout", 2 * HEARTBEAT_SECONDS),

@@ -33,7 +33,8 @@ class Spec:
     # Each target's `name=URL#options`, or None for one that is already saved.
     targets: dict[str, str | None] = field(repr=False)
     # Each flow gets those of these that it takes, and `targets`.
-    parameters: dict[str, str | None]
+    parameters: dict[str, object]
+    configured: frozenset[str] = frozenset()  # targets that the file of `--config` defines
     watches: dict[str, Watch]
     timezone: str
     heartbeat_timeout: timedelta
@@ -53,3 +54,10 @@ class Action:
 
 def outcome(found: object | None, wanted: object) -> Outcome:
     return "create" if found is None else "keep" if found == wanted else "update"
+
+
+# Flags of `run` that a deployment keeps for its runs.
+SCHEDULED_FLAGS = (
+    "cases question text_column label_column answer_column grader sample config parameter prompt prompt_file "
+    "system system_file workers timeout"
+)

@@ -2,7 +2,7 @@
 
 import difflib
 import io
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from dgem_matrix.errors import InputError
 from dgem_matrix.syntax.json_text import parse_json
 from dgem_matrix.syntax.yaml_text import line_of, parse_yaml
 
+_LFS_POINTER = b"version https://git-lfs"
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -25,6 +26,8 @@ def read_text(path: Path, max_bytes: int) -> str:
                 size = data.tell() + data.write(chunk)
         if size > max_bytes:
             raise InputError(f"{path}: larger than the limit of {max_bytes // limits.MIB} MiB")
+        if data.getbuffer()[: len(_LFS_POINTER)] == _LFS_POINTER:
+            raise InputError(f"{path}:1: this is a Git LFS pointer, not the file itself; run `git lfs pull`")
         data.seek(0)
         return io.TextIOWrapper(data, encoding="utf-8-sig").read()
     except OSError as error:
@@ -57,7 +60,7 @@ def explain(error: ValidationError, *models: type[BaseModel]) -> tuple[Sequence[
 
 
 def read_document(
-    path: Path, model: type[Model], max_bytes: int, typed: Collection[str] = (), context: object = None
+    path: Path, model: type[Model], max_bytes: int, typed: Container[str] = (), context: object = None
 ) -> Model:
     """A JSON or YAML file, told apart by its name, as a validated model."""
     text = read_text(path, max_bytes)

@@ -6,6 +6,7 @@ from typing import Any
 import pydantic_core
 
 Json = dict[str, Any]
+Template = str | list[Json]  # a prompt: text, or chat messages
 
 
 def encode(value: object, indent: int | None = None) -> bytes:
@@ -40,3 +41,8 @@ def dig(value: Any, *keys: str | int) -> Any:
 
 def finite(value: Any) -> float | None:
     return float(value) if type(value) in (int, float) and abs(value) < 1e300 else None
+
+
+def listed_in(value: Any) -> list[Any]:
+    """Empty unless it is a list."""
+    return value if isinstance(value, list) else []

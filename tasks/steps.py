@@ -15,7 +15,7 @@ RETRY_WAITS = (2, 10)  # in units of the client's first backoff
 
 @task(name="health", task_run_name=named("health: {target}".format), persist_result=False)
 async def check_health(target: str) -> Json:
-    await session.get().check_health(target)
+    await session.get().greet(target)
     return {"target": target, **session.get().directory.manifest.header.target(target).health}
 
 

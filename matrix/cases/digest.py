@@ -11,7 +11,9 @@ from dgem_matrix.checks.registry import check_keys
 def request_digest(case: Case) -> str:
     """The same for two cases that the model cannot tell apart, whatever they expect."""
     if case.is_chat:
-        return jsonio.fingerprint(case.state)
+        return jsonio.fingerprint(
+            (case.state, case.body, case.variables) if case.body or case.variables else case.state
+        )
     questions = [(question.type, question.instructions, question.criteria) for question in case.questions]
     images = [image.name for image in case.images]
     return jsonio.fingerprint((case.state, case.instructions, case.samples, images, questions))
@@ -34,4 +36,6 @@ def case_digest(cases: Sequence[Case]) -> str:
         )
         if case.checks:
             digest.update(jsonio.encode(check_keys(case.checks)))
+        if case.body or case.variables or case.critical:
+            digest.update(jsonio.encode((case.body, case.variables, case.critical)))
     return digest.hexdigest()[:16]

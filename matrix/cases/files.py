@@ -1,5 +1,6 @@
 """A user's own file of decision cases."""
 
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -9,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from dgem_matrix import inputs
 from dgem_matrix.cases import labelled, records, tables
 from dgem_matrix.cases.model import Case, Question, QuestionType, yes_or_no
+from dgem_matrix.cases.reading import Reading
 from dgem_matrix.definition.base import Strict
 from dgem_matrix.errors import InputError
 
@@ -94,21 +96,24 @@ def _case(record: Any, position: int) -> Case:
     return CaseEntry.model_validate(record).case()
 
 
-def _labelled(path: Path, table: tables.Sheet, question: str | None) -> list[Case]:
-    return records.collect(path, labelled.labelled_cases(path, table, question), lambda case, _: case, CaseEntry)
+def _labelled(path: Path, table: tables.Sheet, question: str | None, reading: Reading) -> list[Case]:
+    found = labelled.labelled_cases(path, table, question, reading)
+    return records.collect(path, found, lambda case, _: case, CaseEntry)
 
 
-def read_cases(path: Path, question: str | None = None) -> list[Case]:
+def read_cases(path: Path, question: str | None = None, reading: Reading | None = None) -> list[Case]:
     """Labelled examples, of which `question` is asked, or cases that bring their own questions."""
+    reading = reading or Reading()
+    is_header = partial(labelled.is_header, reading)
     if tables.is_table(path):
-        return _labelled(path, tables.read_table(path, labelled.is_header, labelled.WANTED), question)
+        return _labelled(path, tables.read_table(path, is_header, labelled.WANTED), question, reading)
     found = records.read_records(path, typed=("state", "expected"))
     head = list(islice(found, 1))
     found = chain(head, found)
     for line, first in head:
         names = set(map(tables.column_name, first)) if isinstance(first, dict) else set()
-        if labelled.is_header(names) and "questions" not in names and not isinstance(first.get("expected"), dict):
-            return _labelled(path, labelled.as_table(path, found), question)
+        if is_header(names) and "questions" not in names and not isinstance(first.get("expected"), dict):
+            return _labelled(path, labelled.as_table(path, found), question, reading)
         if question and "questions" in names:
             raise InputError(f"{path}:{line}: these cases bring their own questions; leave `question` out")
     return records.collect(path, found, _case, CaseEntry)

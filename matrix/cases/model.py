@@ -1,11 +1,11 @@
 """The one shape of a case, whichever route asks it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from dgem_matrix.jsonio import as_text
+from dgem_matrix.jsonio import Json, as_text
 
 if TYPE_CHECKING:
     from dgem_matrix.checks.base import Check
@@ -39,7 +39,7 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """A golden case has chat messages for its `state`, no questions, and `checks` on the text of the answer."""
+    """A chat case has messages for its `state` and no questions. Without `checks` it is only compared."""
 
     id: str
     state: Any
@@ -51,6 +51,16 @@ class Case:
     samples: int | str | None = None
     images: tuple[Path, ...] = ()
     checks: tuple["Check", ...] = ()
+    body: Json = field(default_factory=dict)  # the other keys of a chat request
+    variables: Mapping[str, str] = field(default_factory=dict)  # the columns that a template names
+    labels: tuple[str, ...] = ()  # all that a `label` check chooses among
+    notes: Json = field(default_factory=dict)  # kept only for the user's grader
+    critical: bool = False
+    is_probe: bool = False  # a request of our own, fitted to what the server takes and put in no template
+
+    @property
+    def messages(self) -> list[Json]:
+        return list(self.state)
 
     @property
     def is_chat(self) -> bool:

@@ -1,7 +1,7 @@
 """The records of a case file in JSONL, JSON or YAML, and what all case files must satisfy."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,7 @@ def _json_records(text: str, path: Path) -> Iterator[tuple[int, Any]]:
         raise InputError(f"{path}:{line}: not valid JSON: the file ends before its list does")
 
 
-def read_records(path: Path, typed: Collection[str] = ()) -> Iterator[tuple[int, Any]]:
+def read_records(path: Path, typed: Container[str] = ()) -> Iterator[tuple[int, Any]]:
     """Each record with the line that it starts on. `typed` is as in `yaml_documents`."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers", ".parquet"):
         raise InputError(f"{path}: save it as CSV in UTF-8")

@@ -53,6 +53,7 @@ class Check:
     key: str
     value: Any
     strict_json: bool = False
+    tolerance: float = 0.0
 
     def grade(self, case: "Case", response: Response) -> Iterable[CheckResult]:
         """Raises GraderError if the check cannot be run."""

@@ -1,11 +1,20 @@
 """The checks by their keys in a case file."""
 
 from collections.abc import Iterable
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
+from dgem_matrix.checks.assertions import Assertions
 from dgem_matrix.checks.base import Check
-from dgem_matrix.checks.structure import JsonFields, JsonSchema
+from dgem_matrix.checks.label import Label
+from dgem_matrix.checks.number import LastNumber
+from dgem_matrix.checks.structure import JsonEquals, JsonFields, JsonSchema
 from dgem_matrix.checks.text import AnyOf, EachOf, Regex
+from dgem_matrix.checks.tools import ToolCalls
 from dgem_matrix.jsonio import Json, fingerprint
+
+if TYPE_CHECKING:
+    from dgem_matrix.cases.model import Case
 
 GRADER_VERSION = 3  # raise it whenever an output could get another grade
 
@@ -22,6 +31,11 @@ CHECKS: dict[str, type[Check]] = {
     "not_regex": Regex,
     "json_fields": JsonFields,
     "json_schema": JsonSchema,
+    "json_equals": JsonEquals,
+    "number": LastNumber,
+    "tool_calls": ToolCalls,
+    "label": Label,
+    "assert": Assertions,  # as in promptfoo
 }
 
 
@@ -29,5 +43,11 @@ def check_keys(checks: Iterable[Check]) -> Json:
     return {key: value for check in checks for key, value in check.spelled().items()}
 
 
-def grader_fingerprint(checks: Iterable[Check]) -> str:
-    return fingerprint((GRADER_VERSION, check_keys(checks)))
+@lru_cache(maxsize=16)
+def _of_labels(labels: tuple[str, ...]) -> str:
+    return fingerprint(labels)
+
+
+def grader_fingerprint(case: "Case") -> str:
+    more = [_of_labels(case.labels)] if case.labels else []
+    return fingerprint((GRADER_VERSION, check_keys(case.checks), *more, *filter(None, [case.notes])))

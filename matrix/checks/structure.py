@@ -5,21 +5,21 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from dgem_matrix.checks.base import Check, CheckResult, result_of
 from dgem_matrix.errors import GraderError
 from dgem_matrix.jsonio import Json
 from dgem_matrix.response import Response
 from dgem_matrix.syntax.json_text import no_constant
-from dgem_matrix.text import composed
+from dgem_matrix.text import composed, shortened
 
 _OPENING = r"```(?:json\w*+|[a-z]++ *+\r?\n(?!```))?+"
 _FENCE = re.compile(_OPENING + r"(.*?)```", re.DOTALL | re.IGNORECASE)
 _OUTER_FENCE = re.compile(_OPENING + r"(.*)```", re.DOTALL | re.IGNORECASE)  # for JSON that holds a fence itself
 
 
-def _json_in(output: str, strict: bool) -> Any:
+def json_in(output: str, strict: bool) -> Any:
     """The whole output, or else its first code fence that holds JSON."""
     causes = []
     for text in (output, *(() if strict else _OUTER_FENCE.findall(output) + _FENCE.findall(output))):
@@ -42,7 +42,7 @@ class JsonCheck(Check):
 
     def grade(self, case: Any, response: Response) -> Iterator[CheckResult]:
         try:
-            value = _json_in(response.answer, self.strict_json)
+            value = json_in(response.answer, self.strict_json)
         except ValueError as error:
             yield result_of(self.name, str(error))
         else:
@@ -71,7 +71,7 @@ def schema_violation(schema: Json, value: Any) -> str:
     return schemas.violation(json.dumps(schema, allow_nan=False), value)
 
 
-def _usable(schema: Json) -> Json:
+def usable_schema(schema: Json) -> Json:
     try:
         schema_violation(schema, None)  # a trial, which also finds a schema that only refers to itself
     except GraderError as error:
@@ -80,7 +80,30 @@ def _usable(schema: Json) -> Json:
 
 
 class JsonSchema(JsonCheck):
-    shape = Annotated[Json, AfterValidator(_usable)]
+    shape = Annotated[Json, AfterValidator(usable_schema)]
 
     def fault(self, value: Any) -> str:
         return schema_violation(self.value, value)
+
+
+def lacking(wanted: Any, found: Any, place: str = "$") -> str:
+    """The first of the wanted values that `found` lacks. Objects may have more keys. 7 is 7.0, and is not "7"."""
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        faults = (
+            lacking(value, found[key], f"{place}.{key}") if key in found else f"{place}.{key} is missing"
+            for key, value in wanted.items()
+        )
+    elif isinstance(wanted, list) and isinstance(found, list) and len(wanted) == len(found):
+        faults = (lacking(value, found[index], f"{place}[{index}]") for index, value in enumerate(wanted))
+    else:
+        is_same = wanted == found and isinstance(wanted, bool) == isinstance(found, bool)
+        got, asked = (shortened(json.dumps(value, ensure_ascii=False)) for value in (found, wanted))
+        return "" if is_same else f"{place} is {got}, not {asked}"
+    return next(filter(None, faults), "")
+
+
+class JsonEquals(JsonCheck):
+    shape = Annotated[Json | list[Any], Field(min_length=1)]
+
+    def fault(self, value: Any) -> str:
+        return lacking(self.value, value)

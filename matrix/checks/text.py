@@ -11,7 +11,7 @@ from dgem_matrix.checks import patterns
 from dgem_matrix.checks.base import Check, CheckResult, Filled, Scalar, Texts, one_or_more, result_of
 from dgem_matrix.jsonio import Json
 from dgem_matrix.response import Response
-from dgem_matrix.text import composed, folded
+from dgem_matrix.text import composed, folded, written_letter
 
 _SIGNED = re.compile(r"(?<=(?<![^\W_])[-−.])\d|(?<=(?<![^\W_])[-−][$€£])\d")  # in "10-42" the dash is no sign
 
@@ -32,6 +32,8 @@ def _begins_with_words(text: str, words: str) -> bool:
 
 
 def _holds_words(text: str, words: str) -> bool:
+    if words.lstrip("-").isdecimal():
+        text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text)
     at = text.find(words)
     while at >= 0 and (_joined(text, at) or _joined(text, at + len(words))):
         at = text.find(words, at + 1)
@@ -69,7 +71,12 @@ def _match(key: str, alternatives: list[str], folded_answer: str) -> CheckResult
 
 class AnyOf(Check):
     def grade(self, case: Any, response: Response) -> Iterator[CheckResult]:
-        yield _match(self.key, self.value, folded(response.answer))
+        is_letter = self.key == "target" and all(re.fullmatch(r"[A-Z]", one) for one in self.value)  # "a dog" is not A
+        yield _match(
+            self.key,
+            self.value,
+            folded(written_letter(response.answer.strip()) or "" if is_letter else response.answer),
+        )
 
     def spelled(self) -> Json:
         return {self.key: _plain(self.value)}

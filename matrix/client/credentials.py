@@ -1,7 +1,9 @@
 """Which secret goes to which target."""
 
 import os
+import re
 from contextlib import suppress
+from urllib.parse import unquote_plus
 
 from dgem_matrix import limits
 from dgem_matrix.client.google import NoToken
@@ -19,6 +21,34 @@ def _secret(variable: str) -> str:
     return value
 
 
+_VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
+_OUR_HEADERS = ("host", "content-length", "content-type", "transfer-encoding", "accept-encoding", "connection")
+_SHORTEST_SECRET = 6  # a shorter value, such as `1` or `prod`, is common in answers
+
+
+def _header_name(name: str, target: Target) -> str:
+    if not _HEADER_NAME.fullmatch(name) or name.lower() in _OUR_HEADERS:
+        raise InputError(
+            f"target {target.name}: a header's name takes letters, digits and dashes, and is not HTTP's own"
+        )
+    return name.lower()
+
+
+def _own_headers(target: Target) -> dict[str, str]:
+    """A value is a variable's name, or text with `${NAME}` in it. No message repeats it: it may be the secret itself."""
+    headers = {}
+    for name, written in target.headers.items():
+        header, value = _header_name(name, target), written if "$" in written else f"${{{written}}}"
+        variables = [braced or bare for braced, bare in _VARIABLE.findall(value)]
+        if not (variables and all(map(_secret, variables)) and value.isascii() and value.isprintable()):
+            raise InputError(
+                f"target {target.name}: header {name} takes the name of an environment variable that is set"
+            )
+        headers[header] = _VARIABLE.sub(lambda match: _secret(match[1] or match[2]), value).strip()
+    return headers
+
+
 def credential_headers(target: Target) -> dict[str, str]:
     if target.options.key_env:
         token = _secret(target.options.key_env)
@@ -28,7 +58,13 @@ def credential_headers(target: Target) -> dict[str, str]:
         shared = None if target.is_competitor else target.protocol.token_variable
         token = _secret(shared) if shared else ""
     keys = {header: _secret(name).split(",")[0].strip() for header, name in target.protocol.key_headers.items()}
-    return {header: value for header, value in {"authorization": token and f"Bearer {token}", **keys}.items() if value}
+    if target.options.key_header and not token:
+        raise InputError(f"target {target.name}: `key_header` needs a key; add key_env=VARIABLE")
+    if target.options.key_header:
+        keys[_header_name(target.options.key_header, target)] = token
+    elif token:
+        keys["authorization"] = f"Bearer {token}"
+    return {header: value for header, value in keys.items() if value} | _own_headers(target)
 
 
 class Credentials:
@@ -94,5 +130,15 @@ def hide(target: Target, redactor: Redactor) -> None:
     redactor.add_address(target.base, target.placeholder)
     if target.kind == "cloudrun":
         redactor.add_address(target.audience, target.placeholder)
-    for value in credential_headers(target).values():
-        redactor.add_token(value.removeprefix("Bearer "))
+    own = _own_headers(target)
+    for header, value in credential_headers(target).items():
+        if header not in own:
+            redactor.add_token(value.removeprefix("Bearer "))
+    variables = (braced or bare for text in target.headers.values() for braced, bare in _VARIABLE.findall(text))
+    pairs = target.query.split("&")
+    in_query = (
+        form for pair in pairs for part in (pair, pair.partition("=")[2]) for form in (part, unquote_plus(part))
+    )
+    for value in (*own.values(), *map(_secret, variables), *in_query):
+        if len(value) >= _SHORTEST_SECRET:
+            redactor.add_token(value)

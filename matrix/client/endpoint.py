@@ -24,6 +24,8 @@ class Server:
     concurrency: int
     slots: asyncio.Semaphore = field(init=False)
     paused_until: float = 0.0
+    in_flight: int = 0
+    replies: dict[tuple[str, str], int | None] = field(default_factory=dict)  # by id and time stamp: the request
 
     def __post_init__(self) -> None:
         self.slots = asyncio.Semaphore(self.concurrency)
@@ -55,8 +57,6 @@ class Endpoint:
         self.redactor = redactor
         self.policy = policy
         self.stopped: str | None = None
-        self.parameters_settled = bool(target.without)  # by a reply, or by the protocol's handshake
-        self.handshake = asyncio.Lock()
         self.on_served_model: Callable[[str], None] = lambda name: None
         self.on_change: Callable[[Target], None] = lambda target: None
         self._turn = asyncio.Lock()
@@ -87,15 +87,20 @@ class Endpoint:
         """One request, at once: no slot is waited for, and only a token that was rejected earns a second try."""
         content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
         seconds = min(timeout or self._timeout, self._timeout)
+        self.server.in_flight += 1
+        in_flight = self.server.in_flight
         try:
             headers = await self.credentials.headers()
             reply = await self._transport.send(path, content, headers, seconds)
             if reply.status == 401 and (renewed := await self.credentials.renewed(headers)):
-                return await self._transport.send(path, content, renewed, seconds)
+                reply = await self._transport.send(path, content, renewed, seconds)
+            reply.in_flight = max(in_flight, self.server.in_flight)
         except TargetStopped as error:
             self.stop(str(error))
             return Reply(None, 0.0, error=str(error))
-        return reply
+        finally:
+            self.server.in_flight -= 1
+        return self.target.protocol.review(reply, self.redactor)
 
     @asynccontextmanager
     async def _slot(self) -> AsyncIterator[None]:
@@ -129,8 +134,8 @@ class Endpoint:
 
     def observe(self, reply: Reply, request: int) -> None:
         """Takes a request's last reply. The same few cases failing again and again do not make a target dead."""
-        if reply.status == 401:
-            self.stop(f"HTTP 401: {reply.error}; {self.credentials.rejection_hint}")
+        if reply.status == 401 or reply.is_fatal:
+            self.stop(f"{reply.fault}; {self.credentials.rejection_hint}" if reply.status == 401 else reply.fault)
             self.raise_if_stopped()
         if not is_transient(reply) and reply.status not in (403, 404, 405):
             self._in_a_row = 0

@@ -17,7 +17,7 @@ LONGEST_WAIT = 120.0
 
 def is_transient(reply: Reply) -> bool:
     """Whether the same request may succeed later. A refusal will not, even when an older server wraps it in a 502."""
-    if reply.error is None:
+    if reply.error is None or reply.is_fatal:
         return False
     if reply.status in (None, 200, 408, 429, 503):  # 200: a body that was cut short
         return True

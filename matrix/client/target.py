@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
@@ -9,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from dgem_matrix.definition.base import Strict
-from dgem_matrix.jsonio import Json
+from dgem_matrix.jsonio import Json, Template
 
 if TYPE_CHECKING:
     from dgem_matrix.protocols.base import Protocol
@@ -25,6 +26,7 @@ class Options(Strict):
     model: str | None = Field(None, min_length=1)
     max_options: int | None = Field(None, ge=2)
     key_env: str | None = None
+    key_header: str | None = None  # carries the key in place of `Authorization: Bearer`
     auth: Literal["id-token", "access-token", "none"] | None = None  # which Google token; by default the host decides
     images: bool | None = None  # whether it can see; by default the protocol decides
     rpm: float | None = Field(None, gt=0)  # requests a minute
@@ -39,8 +41,10 @@ class Target:
     options: Options
     parameters: Json = field(default_factory=dict, repr=False)
     system: str | None = None
-    prompt: str | None = None
+    prompt: Template | None = None
     without: frozenset[str] = frozenset()  # parameters of our own that it does not take
+    query: str = field(default="", repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # each value names variables
     is_competitor: bool = False
     one_at_a_time: bool = False
 
@@ -50,7 +54,9 @@ class Target:
 
     @property
     def kind(self) -> Literal["vertex", "cloudrun", "self-hosted"]:
-        if re.fullmatch(r".+\.prediction\.vertexai\.goog|([a-z0-9-]+-)?aiplatform\.googleapis\.com", self.host):
+        if re.fullmatch(
+            r".+\.prediction\.vertexai\.goog|([a-z0-9-]+-)?aiplatform(\.[a-z0-9-]+\.rep)?\.googleapis\.com", self.host
+        ):
             return "vertex"
         return "cloudrun" if self.host.endswith(".run.app") else "self-hosted"
 

@@ -5,14 +5,16 @@ import json
 import os
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import aclosing, suppress
 from functools import cache
 
 import httpx
 from httpx_aiohttp import AiohttpTransport
+from httpx_sse import EventSource
 
 from dgem_matrix import limits
-from dgem_matrix.client.reply import Reply, error_text
+from dgem_matrix.client.reply import END_OF_STREAM, Reply, quoted_error
 from dgem_matrix.proxies import proxy_for
 from dgem_matrix.redact import Redactor
 
@@ -22,6 +24,8 @@ _HEADERS = {
     "content-type": "application/json",
     "cache-control": "no-cache, no-store",
 }
+_EVENT_STREAM = "text/event-stream"
+_LINGER = 0.2  # seconds to wait for the end of a body after its last event, so that the connection can be used again
 _CONNECT_TIMEOUT = {"timeout": {"connect": 20.0}}
 
 
@@ -41,14 +45,39 @@ def _cause(error: BaseException) -> str:
     return type(error).__name__
 
 
+class _TooLarge(Exception):
+    pass
+
+
+async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in response.aiter_raw():
+        if (size := size + len(chunk)) > limits.RESPONSE_BYTES:
+            raise _TooLarge
+        yield chunk
+
+
+async def _events(response: httpx.Response, elapsed: Callable[[], float]) -> list[tuple[float, str]]:
+    """Under headers of our own, so that nothing is unpacked and the text is UTF-8."""
+    stream = httpx.Response(200, headers={"content-type": _EVENT_STREAM}, content=_chunks(response))
+    events = []
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None) as lingering:
+            async for event in EventSource(stream).aiter_sse():
+                events.append((elapsed(), event.data))
+                if event.data == END_OF_STREAM:
+                    lingering.reschedule(asyncio.get_running_loop().time() + _LINGER)
+    return events
+
+
 class Transport:
     """Keeps connections alive. It follows no redirect and keeps no cookie, so secrets reach only the named host."""
 
-    def __init__(self, base: str, redactor: Redactor) -> None:
+    def __init__(self, base: str, redactor: Redactor, query: str = "") -> None:
         url, proxy = httpx.URL(base), proxy_for(base)
         self._base = base
         self._redactor = redactor
-        self._url = cache(lambda path: httpx.URL(base + path))
+        self._url = cache(lambda path: httpx.URL(f"{base}{path}?{query}" if query else base + path))
         self._pool = AiohttpTransport(
             verify=_tls() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             proxy=httpx.Proxy(proxy) if proxy else None,
@@ -72,35 +101,28 @@ class Transport:
             # Leaving the block drops the connection, so a late answer is never read.
             async with asyncio.timeout(timeout):
                 response = await self._pool.handle_async_request(request)
-                data = await self._read(response)
+                async with aclosing(response):
+                    is_stream = response.status_code == 200 and _EVENT_STREAM in response.headers.get(
+                        "content-type", ""
+                    )
+                    events = await _events(response, elapsed) if is_stream else None
+                    data = b"" if is_stream else b"".join([chunk async for chunk in _chunks(response)])
         except TimeoutError:
             return Reply(None, elapsed(), error=f"no answer within {timeout:g} s", timed_out=True)
+        except _TooLarge:
+            return Reply(None, elapsed(), error=f"response larger than {limits.RESPONSE_BYTES // limits.MIB} MiB")
         except Exception as error:  # the transport lets some of aiohttp's errors through unmapped
             return Reply(None, elapsed(), error=f"network error: {_cause(error)}")
-        if len(data) > limits.RESPONSE_BYTES:
-            return Reply(None, elapsed(), error=f"response larger than {limits.RESPONSE_BYTES // limits.MIB} MiB")
-        return self._parse(Reply(response.status_code, elapsed(), headers=response.headers, sent_at=sent_at), data)
+        wall_ms = events[-1][0] if events else elapsed()
+        reply = Reply(response.status_code, wall_ms, headers=response.headers, sent_at=sent_at, events=events)
+        return reply if is_stream else self._parse(reply, data)
 
-    @staticmethod
-    async def _read(response: httpx.Response) -> bytearray:
-        data = bytearray()
-        try:
-            async for chunk in response.aiter_raw():
-                data += chunk
-                if len(data) > limits.RESPONSE_BYTES:
-                    break
-        finally:
-            await response.aclose()
-        return data
-
-    def _parse(self, reply: Reply, data: bytearray) -> Reply:
+    def _parse(self, reply: Reply, data: bytes) -> Reply:
         text = data.decode(errors="replace")
         try:
             reply.body = json.loads(text)
         except (ValueError, RecursionError):
             text = f"not JSON: {text}" if reply.status == 200 else text
         if reply.status != 200 or reply.body is None:
-            # The margin is longer than any secret, so the first cut cannot leave half of one for the second.
-            said = error_text(reply.body, text)[: 64 * 1024]
-            reply.error = self._redactor.text(said)[: limits.ERROR_CHARS] or f"HTTP {reply.status}"
+            reply.error = quoted_error(reply.body, text, self._redactor) or f"HTTP {reply.status}"
         return reply

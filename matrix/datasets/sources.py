@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from dgem_matrix import jsonio
+from dgem_matrix.cases.reading import Reading
 from dgem_matrix.datasets.lock import LockedFile, lock, locked_file
 from dgem_matrix.errors import InputError
 
@@ -53,6 +54,7 @@ class Sources:
     data_dir: Path | None = None
     dgem_repo: Path | None = None
     draw: bool = True  # False: cases name their generated images, and none is drawn
+    reading: Reading = field(default_factory=Reading)  # for the user's own files
     used: dict[str, jsonio.Json] = field(default_factory=dict)  # for the manifest
     unpinned_suites: set[str] = field(default_factory=set)
     unpinned_reads: int = 0  # `build_cases` watches this grow

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from dgem_matrix import limits
+from dgem_matrix.jsonio import Json
 
 Tier = Literal["T0", "T1", "T2", "TC"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
@@ -31,3 +32,29 @@ class Described(Strict):
         if not isinstance(given, dict):
             return given
         return {key: value for key, value in given.items() if value is not None or key not in _MAY_BE_EMPTY}
+
+
+def _check_parameters(parameters: Json) -> Json:
+    for name in ("messages", "model", "n"):
+        if name in parameters:
+            raise ValueError(f"{name!r} is no parameter to set: a trial is one whole answer of one model to one case")
+    return parameters
+
+
+ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
+
+def check_messages(messages: list[Json]) -> list[Json]:
+    """All else in a message is the server's to judge."""
+    for number, message in enumerate(messages, 1):
+        if message.get("role") not in ROLES:
+            raise ValueError(f"message {number} needs a `role`, one of {', '.join(ROLES)}")
+        content = message.get("content")
+        if not isinstance(content, str | list) and (content is not None or message["role"] != "assistant"):
+            raise ValueError(f"message {number} needs a `content`: text, or a list of parts")
+    return messages
+
+
+Parameters = Annotated[Json, AfterValidator(_check_parameters)]
+Messages = Annotated[list[Json], Field(min_length=1), AfterValidator(check_messages)]
+Prompt = str | Messages

@@ -30,6 +30,8 @@ class Thresholds(Strict):
     uncompared_pp: float = Field(10.0, ge=0, le=100)
     confidence_shift_pp: float = Field(2.0, ge=0, le=100)
     floor_drop_pp: float = Field(25.0, ge=0, le=100)
+    slower_ratio_review: float = Field(1.25, ge=1)  # on chat cases
+    slower_ratio_fail: float = Field(3.0, ge=1)
 
 
 class ReferenceRange(Strict):

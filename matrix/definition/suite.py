@@ -1,6 +1,7 @@
 """A kind of suite: its keys in a matrix file, and how it counts, records and gates itself."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -11,6 +12,7 @@ from dgem_matrix.jsonio import Json
 
 if TYPE_CHECKING:
     from dgem_matrix.cases.model import Case
+    from dgem_matrix.cases.reading import Reading
     from dgem_matrix.client.target import Target
     from dgem_matrix.engine.plan import Plan
     from dgem_matrix.findings import Finding, Table
@@ -92,7 +94,11 @@ class Suite(Described):
 class AnswerSuite(Suite):
     """A suite of cases, whose receipts hold a row for each answer."""
 
+    is_chat: ClassVar[bool] = False  # its rows hold whole replies
+
     file: str | None = Field(None, description="A case file, relative to the matrix file")
+    text_column: str | None = Field(None, description="The file's column that holds the input")
+    label_column: str | None = Field(None, description="The file's column that holds the label")
     subsets: str | None = Field(None, description="What a subset is, such as `language`; the report lists each")
     subset_floor: bool = Field(False, description="Gate on every subset reaching multilingual_min_accuracy")
     permutes: list[Literal["none", "none2", "random", "reverse"]] | None = Field(
@@ -124,7 +130,10 @@ class AnswerSuite(Suite):
         """Whether single cases can be asked again."""
         return self.accuracy and not self.permutes
 
-    def read_file(self, path: Path) -> list["Case"]:
+    def reading(self, base: "Reading") -> "Reading":
+        return replace(base, **self.model_dump(include={"text_column", "label_column", "answer_column"}))
+
+    def read_file(self, path: Path, reading: "Reading") -> list["Case"]:
         raise NotImplementedError
 
     def requests(self, target: "Target", case: "Case") -> list["Request"]:

@@ -20,7 +20,7 @@ def build_cases(name: str, suite: Suite, matrix_file: Path, sources: Sources) ->
     if not isinstance(suite, AnswerSuite) and not suite.cases:
         return []
     if isinstance(suite, AnswerSuite) and suite.file:
-        return suite.read_file(matrix_file.parent / Path(suite.file).expanduser())
+        return suite.read_file(matrix_file.parent / Path(suite.file).expanduser(), sources.reading)
     if builder not in CASE_BUILDERS:
         hint = inputs.suggest(builder, CASE_BUILDERS)
         raise InputError(f"{matrix_file}: suite {name} needs a `file`; there are no built-in cases {builder!r}{hint}")

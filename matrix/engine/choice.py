@@ -1,21 +1,22 @@
 """Which matrix a run has: the one named, one made around `--cases`, or that of a recording."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, cast
 
 from dgem_matrix.cases.model import Case
-from dgem_matrix.checks.registry import check_keys
+from dgem_matrix.cases.reading import Reading
 from dgem_matrix.client.target import Target
 from dgem_matrix.definition.model import Matrix
 from dgem_matrix.definition.suite import AnswerSuite
 from dgem_matrix.engine.loader import DEFAULT, as_matrix, load_matrix, matrix_of, matrix_path
 from dgem_matrix.engine.settings import RunSettings
 from dgem_matrix.errors import InputError
-from dgem_matrix.jsonio import Json, as_text
+from dgem_matrix.jsonio import Json, present
 from dgem_matrix.protocols.lettered import LETTERS
-from dgem_matrix.redact import PLACEHOLDER
 from dgem_matrix.registry import SUITE_KINDS
+from dgem_matrix.store.cases import lost_a_secret
 from dgem_matrix.store.directory import MATRIX, RunDirectory
 from dgem_matrix.store.ledger import SWEEP_SUITE
 
@@ -27,38 +28,61 @@ class Choice(NamedTuple):
     cases: dict[str, list[Case]]  # of suites that need not be built
 
 
-def _read_cases(settings: RunSettings, file: Path, targets: Sequence[Target]) -> tuple[Json, list[Case]]:
-    """As golden cases if they read so and can be asked, or else as labelled ones."""
-    shapes: dict[str, Json] = {"golden cases": {"kind": "golden"}}
-    if settings.command != "sweep":
-        labelled = {"labelled cases": {"kind": "systemone", "question": settings.question, "via": None}}
-        can_chat = all("chat" in target.protocol.offers for target in targets) and not settings.question
-        shapes = shapes | labelled if can_chat else labelled | shapes
+def _are_only_labelled(cases: list[Case]) -> bool:
+    """Sent as they are, such texts would ask the model nothing."""
+    return all(
+        [check.key for check in case.checks] == ["label"] and len(case.state) == 1 and not case.body for case in cases
+    )
+
+
+def read_either_kind(
+    settings: RunSettings, file: Path, reading: Reading, can_chat: bool = True
+) -> tuple[Json, list[Case]]:
+    """The keys of a suite, and its cases: chat cases if they read so and can be asked, or else labelled examples."""
+    chat: Json = {"kind": "golden", **settings.columns, **present(grader=settings.grader)}
+    labelled: Json = {"kind": "systemone", "question": settings.question, "via": None, **settings.columns}
+    shapes = {"golden cases": chat, "labelled cases": labelled}
+    if settings.command == "sweep" or settings.answer_column or settings.grader:
+        del shapes["labelled cases"]
+    elif settings.question or not can_chat:
+        shapes = dict(reversed(shapes.items()))
     causes: dict[str, str] = {}
     for name, shape in shapes.items():
-        suite = SUITE_KINDS[shape["kind"]].model_validate(shape | {"file": str(file)})
+        suite, attempt = (
+            SUITE_KINDS[shape["kind"]].model_validate(shape | {"file": str(file)}),
+            replace(reading, said=[]),
+        )
         try:
-            cases = cast(AnswerSuite, suite).read_file(file)
+            cases = cast(AnswerSuite, suite).read_file(file, attempt)
         except InputError as error:
             causes.setdefault(str(error), name)
             continue
+        if len(shapes) > 1 and not reading.templates and _are_only_labelled(cases):
+            continue
         if any(len(question.labels) > LETTERS for case in cases for question in case.questions):
             shape = shape | {"via": "adapter"}
+        reading.said.extend(attempt.said)
         return shape, cases
     raise InputError("\n".join(cause if len(causes) == 1 else f"as {name}: {cause}" for cause, name in causes.items()))
 
 
 def _around_cases(
-    settings: RunSettings, file: Path, targets: Sequence[Target], recorded: RunDirectory | None
+    settings: RunSettings, file: Path, targets: Sequence[Target], recorded: RunDirectory | None, reading: Reading
 ) -> Choice:
     """Beside a recording of one file, they take that file's place."""
     own = {name: suite for name, suite in matrix_of(recorded).with_answers.items() if suite.file} if recorded else {}
     if recorded and len(own) == 1:
         ((name, suite),) = own.items()
-        shape, cases = suite.model_dump(), suite.read_file(file)
+        suite = suite.model_copy(update=settings.columns)
+        shape, cases = suite.model_dump(), suite.read_file(file, reading)
         runs = settings.trials or suite.repeats(recorded.manifest.header.tier)[-1][0]
     else:
-        name, runs, (shape, cases) = SWEEP_SUITE, settings.trials or 3, _read_cases(settings, file, targets)
+        can_chat = all("chat" in target.protocol.offers for target in targets)
+        name, runs, (shape, cases) = (
+            SWEEP_SUITE,
+            settings.trials or 3,
+            read_either_kind(settings, file, reading, can_chat),
+        )
     suites = {
         "health": {"kind": "health"},
         name: shape | {"file": str(file), "runs": {"T0": settings.trials or 1, "T1": runs}},
@@ -74,13 +98,7 @@ def _as_recorded(recorded: RunDirectory) -> Choice:
     matrix, header, cases = matrix_of(recorded), recorded.manifest.header, {}
     for name, suite in matrix.with_answers.items():
         if suite.file and name in header.suites:
-            stored = recorded.cases(name).values()
-            whole = (
-                case
-                for case in stored
-                if not PLACEHOLDER.search(as_text([case.state, case.questions, check_keys(case.checks)]))
-            )
-            cases[name] = [case for case in whole if case.questions or case.checks]
+            cases[name] = [case for case in recorded.cases(name).values() if not lost_a_secret(case)]
             if not cases[name]:
                 raise InputError(
                     f"{recorded.location} keeps no whole copy of the cases of {name}; give --cases or --matrix"
@@ -90,11 +108,14 @@ def _as_recorded(recorded: RunDirectory) -> Choice:
     )
 
 
-def choose_matrix(settings: RunSettings, targets: Sequence[Target], recorded: RunDirectory | None) -> Choice:
+def choose_matrix(
+    settings: RunSettings, targets: Sequence[Target], recorded: RunDirectory | None, reading: Reading
+) -> Choice:
     if settings.cases:
-        return _around_cases(settings, settings.cases, targets, recorded)
-    if settings.trials or settings.question:
-        raise InputError("--trials and --question are for --cases; a matrix says both for each suite")
+        return _around_cases(settings, settings.cases, targets, recorded, reading)
+    for flag in ("trials", "question", *settings.columns):
+        if getattr(settings, flag):
+            raise InputError(f"--{flag.replace('_', '-')} is for --cases; a matrix says it for each suite")
     if recorded and not settings.matrix:
         return _as_recorded(recorded)
     name = settings.matrix or (DEFAULT if settings.command == "run" else "builtin")

@@ -8,8 +8,10 @@ from dgem_matrix.findings import Finding, Gate, Judgement, Verdict, listed, wors
 from dgem_matrix.gates import evidence
 from dgem_matrix.gates.baseline import check_baseline
 from dgem_matrix.gates.coverage import check_coverage, check_pairing
+from dgem_matrix.gates.critical import check_critical
 from dgem_matrix.gates.ranges import check_alone
 from dgem_matrix.gates.rule_v3 import TIER_GATE
+from dgem_matrix.gates.speed import check_speed
 from dgem_matrix.gates.wording import Change, sentence
 from dgem_matrix.registry import accuracy_rule
 from dgem_matrix.scoring.run import RunScores, score_run
@@ -35,7 +37,7 @@ def own_faults(scores: RunScores, target: str) -> list[Gate]:
 def _suite_finding(scores: RunScores, name: str, target: str) -> Finding:
     if (suite := scores.matrix.suites.get(name)) is None:
         return Finding(Verdict.REVIEW, "recorded, but the matrix has no such suite; give the run's own with --matrix")
-    if name in scores.matrix.scored:
+    if name in scores.matrix.scored and ((name, target) in scores.suites or (name, target) not in scores.replies):
         return check_alone(scores, name, target)
     unscored = Finding(Verdict.INFO, "recorded; not marked `accuracy`, so not gated")
     return suite.gate(scores, name, target, scores.header.baseline) or unscored
@@ -50,6 +52,8 @@ def _candidate_gates(scores: RunScores, target: str, of_baseline: list[Gate]) ->
     assessed = {name: one.figures.assessment for name, one in paired.items() if isinstance(one.figures, Change)}
     whole_run = {
         TIER_GATE: tier,
+        "critical": check_critical(scores, target),
+        "speed": check_speed(scores, target),
         "coverage": check_coverage(scores, target, assessed),
         "pairing": check_pairing(scores, target),
         "baseline": check_baseline(scores, of_baseline, target, assessed),
@@ -79,10 +83,12 @@ def _places(scores: RunScores, planned: list[str]) -> dict[str, int]:
     names = (
         *first,
         TIER_GATE,
+        "critical",
         *scores.matrix.scored,
         "coverage",
         *others,
         *last,
+        "speed",
         "version",
         "baseline",
         "evidence",

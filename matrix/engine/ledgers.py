@@ -2,20 +2,26 @@
 
 import json
 import secrets
-from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
 
 from dgem_matrix import jsonio
 from dgem_matrix.cases.digest import request_digest
+from dgem_matrix.cases.golden.reader import read_golden
 from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.reading import Reading
+from dgem_matrix.checks.grader import Grader
 from dgem_matrix.checks.registry import check_keys, grader_fingerprint
+from dgem_matrix.engine.graders import require_checks, with_grader
 from dgem_matrix.engine.plan import Plan
+from dgem_matrix.engine.settings import RunSettings
 from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import fingerprint
 from dgem_matrix.redact import Redactor
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.ledger import SWEEP_SUITE, CaseEntry, Cell, Ledger, ModelEntry, Prompt, Trial, row_of, trial_of
 from dgem_matrix.store.manifest import TargetEntry, now
-from dgem_matrix.suites.golden import Golden
+from dgem_matrix.suites.grading import graded_by, regraded
 from dgem_matrix.text import some
 
 _NOT_ASKED = Trial(error="not asked: the sweep did not finish", refusal="error")
@@ -29,7 +35,7 @@ def _case_entry(case: Case, cells: dict[str, Cell], redactor: Redactor) -> CaseE
             f"{key}: {jsonio.encode(value).decode()}" for key, value in redactor.value(check_keys(case.checks)).items()
         ],
         case_fingerprint=request_digest(case),
-        grader_fingerprint=grader_fingerprint(case.checks),
+        grader_fingerprint=grader_fingerprint(case),
         cells=cells,
     )
 
@@ -64,9 +70,11 @@ def ledger_of(directory: RunDirectory, plan: Plan) -> Ledger:
     )
 
 
-def regrade(old: Ledger, cases: Sequence[Case], source: str) -> Ledger:
-    earlier, redactor = {entry.case_id: entry for entry in old.cases}, Redactor()
-    suite = Golden(kind="golden", file=source)
+def regrade(old: Ledger, settings: RunSettings, source: str) -> Ledger:
+    earlier, redactor, cases = {entry.case_id: entry for entry in old.cases}, Redactor(), cases_for(old, settings)
+    grader = Grader(settings.grader, redactor, settings.timeout) if settings.grader else None
+    cases = with_grader(cases, grader) if grader else cases
+    require_checks(cases, settings.cases)
     if old.only_fragile_of:  # it never asked the others
         cases = [case for case in cases if case.id in earlier] or cases
     if unknown := [case.id for case in cases if case.id not in earlier]:
@@ -79,7 +87,15 @@ def regrade(old: Ledger, cases: Sequence[Case], source: str) -> Ledger:
         same = before.grader_fingerprint == entry.grader_fingerprint
         entry.input, entry.checks = before.input, before.checks if same else entry.checks  # those are redacted
         for model, cell in before.cells.items():
-            rows = (suite.regrade(case, row_of(trial, before.grader_fingerprint), False) for trial in cell.trials)
-            entry.cells[model] = Cell(trials=list(map(trial_of, rows)))
+            rows = [regraded(case, row_of(trial, before.grader_fingerprint), False) for trial in cell.trials]
+            entry.cells[model] = Cell(trials=list(map(trial_of, graded_by(grader, {case.id: case}, rows, redactor))))
     fresh = {"key": secrets.token_hex(8), "finished": now(), "regraded_from": source, "cases": entries}
     return old.model_copy(update=fresh)
+
+
+def cases_for(ledger: Ledger, settings: RunSettings) -> list[Case]:
+    """Read as that sweep read them, under its prompts."""
+    prompts = (ledger.prompt, *(model.prompt for model in ledger.models if model.prompt))
+    templates = tuple(text for prompt in prompts for text in (prompt.template, prompt.system) if text)
+    reading = Reading(**settings.columns, templates=templates, has_grader=bool(settings.grader), sample=settings.sample)
+    return read_golden(cast(Path, settings.cases), reading)

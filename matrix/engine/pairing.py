@@ -12,6 +12,7 @@ from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json
 from dgem_matrix.store.recording import Recording
 from dgem_matrix.store.rows import Row
+from dgem_matrix.suites.grading import graded_by
 from dgem_matrix.text import some
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def _paired_receipt(plan: "Plan", name: str, found: Json, is_same: bool, place: 
         for row in rows
         if is_ours and row["case"] in cases and row["case"] not in left_out
     ]
+    kept = graded_by(plan.graders.get(name), cases, kept, plan.redactor)
     wanted = sum(map(_answers_wanted, cases.values()))
     if is_same and (held := len({row.get("id") for row in kept})) < wanted:
         raise InputError(f"{place} is damaged: it has {held} of the {wanted} answers to {name}")

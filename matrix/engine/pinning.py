@@ -19,6 +19,8 @@ from dgem_matrix.store.reference import PinnedSuite, Reference
 _KEPT = (
     *("id", "case", "qid", "request", "subset", "K", "input_chars", "expected", "status", "refusal", "error"),
     *("actual", "accurate", "confidence", "output", "grader", "failed_checks", "grader_error"),
+    *("tool_calls", "reasoning", "reasoning_key", "declined", "finish_reason", "tokens", "unchecked"),
+    *("prompt_tokens", "completion_tokens"),
 )
 _LABELS_KEPT = 4
 

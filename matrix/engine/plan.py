@@ -1,13 +1,16 @@
 """A run, checked and laid out in steps before anything is sent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from dgem_matrix import inputs
 from dgem_matrix.cases.digest import case_digest, request_digest
+from dgem_matrix.cases.golden.prompt import wrap
 from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.reading import Reading, templates_of
+from dgem_matrix.checks.grader import Grader
 from dgem_matrix.client.retry import RetryPolicy
 from dgem_matrix.client.target import Target
 from dgem_matrix.datasets.sources import Sources
@@ -16,6 +19,7 @@ from dgem_matrix.definition.model import Matrix
 from dgem_matrix.definition.suite import Suite
 from dgem_matrix.engine.catalog import build_cases
 from dgem_matrix.engine.choice import choose_matrix
+from dgem_matrix.engine.graders import add_graders, require_checks
 from dgem_matrix.engine.pairing import paired
 from dgem_matrix.engine.pinning import pin, pinned_suites, unfinished
 from dgem_matrix.engine.sampling import Quick, Sampler
@@ -46,6 +50,7 @@ class Plan:
     names: list[str]  # with those that are recorded, in the order given
     recordings: dict[str, Recording] = field(default_factory=dict)  # paired with `cases`; a reference is under PINNED
     clients: dict[str, str] = field(default_factory=dict)  # by suite, if another program could ask it
+    graders: dict[str, Grader] = field(default_factory=dict)  # by suite
     reference: Reference | None = None  # the run's copy
     policy: RetryPolicy = field(default_factory=RetryPolicy.from_environment)
     redactor: Redactor = field(default_factory=Redactor)
@@ -114,6 +119,10 @@ class Plan:
         )
         return sorted(filter(self.sampler.takes, steps), key=lambda step: step.run)
 
+    def own_requests(self, steps: Iterable[Step]) -> set[str]:
+        """What those of the steps need that send requests of our own wording, and so follow a handshake."""
+        return {self.suite(step).needs for step in steps} - {"chat", "health"}
+
     def suite(self, step: Step) -> Suite:
         return self.matrix.suites[step.suite]
 
@@ -169,6 +178,13 @@ def _only_fragile(cases: list[Case], settings: RunSettings, earlier: str) -> lis
     return kept
 
 
+def _check_template(target: Target, suites: Iterable[list[Case]]) -> None:
+    """On one case for each set of columns, so that a bad template is refused before any request."""
+    asked = (case for cases in suites for case in cases if not case.is_probe)
+    for variables in {tuple(case.variables): case.variables if case.is_chat else {} for case in asked}.values():
+        wrap([{"role": "user", "content": ""}], target.prompt, None, variables)
+
+
 def _add_reference(plan: Plan, place: str) -> None:
     with before_any_request():
         is_run = not Path(place).is_file() and (Location(place.partition("#target=")[0]) / MANIFEST).exists()
@@ -183,14 +199,16 @@ def _add_reference(plan: Plan, place: str) -> None:
 
 
 def make_plan(settings: RunSettings, sides: Sequence[Target | Recorded], draw: bool = True) -> Plan:
-    """`draw=False` leaves images undrawn, for a plan that is only shown."""
+    """`draw=False` draws no image and calls no grader, for a plan that is only shown."""
     if settings.command == "compare":
         settings = settings.model_copy(update={"baseline": sides[0].name})
     _check_names(sides, settings)
     targets = {side.name: with_flags(side, settings) for side in sides if isinstance(side, Target)}
     recorded = [side for side in sides if isinstance(side, Recorded)]
-    sources = Sources(settings.data_dir, settings.dgem_repo, draw=draw)
-    chosen = choose_matrix(settings, list(targets.values()), recorded[-1].directory if recorded else None)
+    templates = templates_of([*targets.values(), *(side.entry for side in recorded)])
+    reading = Reading(templates=templates, has_grader=bool(settings.grader), sample=settings.sample)
+    sources = Sources(settings.data_dir, settings.dgem_repo, draw=draw, reading=reading)
+    chosen = choose_matrix(settings, list(targets.values()), recorded[-1].directory if recorded else None, reading)
     matrix, tier = chosen.matrix, _tier(settings, chosen.matrix, chosen.tier)
     cases = {
         name: chosen.cases.get(name) or build_cases(name, matrix.suites[name], chosen.file, sources)
@@ -205,6 +223,12 @@ def make_plan(settings: RunSettings, sides: Sequence[Target | Recorded], draw: b
         target.protocol.hide_secrets(target, plan.redactor)
         if settings.cases and (reason := plan.not_applicable(target).get(next(iter(chosen.cases)))):
             raise InputError(f"target {target.name} cannot be asked {settings.cases}: {reason}")
+        _check_template(target, cases.values())
+    add_graders(plan, from_recording=bool(recorded) and not settings.matrix)
+    if plan.mode == "sweep":
+        require_checks(cases[SWEEP_SUITE], settings.cases)
+    if not draw:
+        plan.graders = {}
     plan.clients = {name: client for name in cases if (client := matrix.suites[name].prepare(plan))}
     for side in recorded:
         if cause := unfinished(side.directory, side.entry.name):

@@ -3,6 +3,7 @@
 from dgem_matrix import inputs
 from dgem_matrix.cases.digest import request_digest
 from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.reading import Reading, templates_of
 from dgem_matrix.client.target import Target
 from dgem_matrix.datasets.sources import Sources
 from dgem_matrix.engine.catalog import build_cases
@@ -13,6 +14,7 @@ from dgem_matrix.jsonio import as_text, present
 from dgem_matrix.protocols.base import Request
 from dgem_matrix.redact import PLACEHOLDER
 from dgem_matrix.registry import PROTOCOLS
+from dgem_matrix.store.cases import lost_a_secret
 from dgem_matrix.store.directory import MATRIX, RunDirectory
 
 
@@ -25,7 +27,10 @@ def _from_files(directory: RunDirectory, name: str, id: str, settings: RunSettin
             "add the run's --matrix or --cases, to read the case from there"
         )
     file = matrix_path(settings.matrix) if settings.matrix else directory.path / MATRIX
-    cases = suite.read_file(settings.cases) if settings.cases else build_cases(name, suite, file, Sources())
+    sources = Sources(reading=Reading(templates=templates_of(directory.manifest.header.targets)))
+    cases = (
+        suite.read_file(settings.cases, sources.reading) if settings.cases else build_cases(name, suite, file, sources)
+    )
     rows = (row for step, found in directory.receipts() if step.suite == name for row in found.get("cases") or ())
     sent = next((row.get("request") for row in rows if row.get("case") == id), None)
     case = next((case for case in cases if case.id == id), None)
@@ -43,8 +48,7 @@ def _find(directory: RunDirectory, id: str, suite: str | None, settings: RunSett
         hint = inputs.suggest(id, (known for cases in stored.values() for known in cases))
         raise InputError(f"the run keeps no case {id!r}{hint}; it keeps none of a frozen set")
     name, case = holders[0], stored[holders[0]][id]
-    texts = [case.state, case.instructions, *((one.instructions, one.criteria) for one in case.questions)]
-    if case.images or PLACEHOLDER.search(as_text(texts)):  # the run keeps only an image's name
+    if case.images or lost_a_secret(case, with_checks=False):  # the run keeps only an image's name
         case = _from_files(directory, name, id, settings)
     return name, case
 

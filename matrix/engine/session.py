@@ -4,6 +4,7 @@ import asyncio
 import time
 import traceback
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,16 +16,16 @@ from dgem_matrix.definition.suite import AnswerSuite
 from dgem_matrix.engine.plan import Plan
 from dgem_matrix.engine.progress import Progress
 from dgem_matrix.engine.resume import refuse_resume
-from dgem_matrix.errors import MatrixError, StepFailed
+from dgem_matrix.errors import MatrixError, StepFailed, TargetStopped
 from dgem_matrix.events import Events
-from dgem_matrix.jsonio import Json, dig
+from dgem_matrix.jsonio import Json, dig, finite
 from dgem_matrix.store.cases import encode_cases, file_name
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.journal import Journal
 from dgem_matrix.store.manifest import Step, now
 from dgem_matrix.store.rows import is_final
 from dgem_matrix.suites import health
-from dgem_matrix.suites.context import StepContext
+from dgem_matrix.suites.context import Activity, StepContext
 
 
 class Session:
@@ -40,7 +41,7 @@ class Session:
             name: self._endpoint(target, servers[plan.server_of(target)]) for name, target in plan.targets.items()
         }
         self.winding_down: dict[Step, asyncio.Event] = defaultdict(asyncio.Event)
-        self._latency_lock = asyncio.Lock()
+        self._latency_lock, self._activity = asyncio.Lock(), Activity()
         self._journals: dict[Step, Journal] = {}
         self.progress = Progress(plan, directory, self._journals)
         self._raised_at: dict[Step, str] = {}
@@ -97,7 +98,21 @@ class Session:
         ):
             endpoint.learn(replace(endpoint.target, options=options.model_copy(update={"model": listed[0]})))
 
-    async def check_health(self, target: str) -> None:
+    async def _shake_hands(self, target: str) -> None:
+        """Only for requests of our own wording: the user's go as they are."""
+        endpoint, entry = self.endpoints[target], self.directory.manifest.header.target(target)
+        due = (step for step in self.plan.steps if step.target == target and not self.directory.entry(step))
+        needs = self.plan.own_requests(due)
+        if needs and endpoint.target.protocol.has_handshake and not (entry.had_handshake or endpoint.stopped):
+            with suppress(TargetStopped):
+                entry.had_handshake = await endpoint.target.protocol.handshake(endpoint, "timing" in needs)
+            self.directory.save()
+
+    async def greet(self, target: str) -> None:
+        await self._check_health(target)
+        await self._shake_hands(target)
+
+    async def _check_health(self, target: str) -> None:
         """With or without a health suite, since answers of two server versions must not mix. A sweep only chats."""
         endpoint, entry = self.endpoints[target], self.directory.manifest.header.target(target)
         started, patience = time.monotonic(), self.plan.settings.health_wait
@@ -105,6 +120,7 @@ class Session:
             return
         receipt, version = health.health_receipt(endpoint, reply, patience), health.version_of(endpoint, reply)
         self._take_listed_model(endpoint, dig(reply.body, "models"))
+        entry.context_tokens = entry.context_tokens or int(finite(dig(reply.body, "context")) or 0) or None
         if entry.health and version and version != entry.health:
             raise refuse_resume(
                 self.directory.location, f"the server version of {target} was {entry.health} and is now {version}"
@@ -141,7 +157,15 @@ class Session:
         with Journal(self.directory.path, step.name, endpoint.stop) as journal:
             self._journals[step] = journal
             context = StepContext(
-                step, cases, self.plan, endpoint, journal, last_attempt, self.winding_down[step], self._latency_lock
+                step,
+                cases,
+                self.plan,
+                endpoint,
+                journal,
+                last_attempt,
+                self.winding_down[step],
+                self._latency_lock,
+                self._activity,
             )
             path = self._keep(step, await self.plan.suite(step).record(context), started)
         journal.discard()

@@ -7,27 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from dgem_matrix import inputs, limits
-from dgem_matrix.definition.base import Strict
+from dgem_matrix.cases.golden.prompt import read_prompt_text, read_template
+from dgem_matrix.definition.base import Parameters, Strict
 from dgem_matrix.errors import InputError
-from dgem_matrix.jsonio import Json
+from dgem_matrix.jsonio import Json, Template
 from dgem_matrix.store.location import Location
 from dgem_matrix.syntax.json_text import no_constant
 
 _FOLDER_NAME = r"^\w[\w.+-]*$"
-_NOT_PARAMETERS = ("messages", "model", "stream", "n")
-
-
-def check_parameters(parameters: Json) -> Json:
-    for name in _NOT_PARAMETERS:
-        if name in parameters:
-            raise ValueError(f"{name!r} is no parameter to set: a trial is one whole answer of one model to one case")
-    return parameters
-
-
-Parameters = Annotated[Json, AfterValidator(check_parameters)]
 
 
 def _flag(default: Any, value: str | None, meaning: str, **limits: Any) -> Any:
@@ -42,14 +32,21 @@ class RunSettings(Strict):
     tier: str | None = _flag(None, "TIER", "T0, T1, T2 or TC")
     cases: Path | None = _flag(None, "FILE", "your own cases, in place of a matrix: JSONL, CSV or YAML")
     question: str | None = _flag(None, "TEXT", "what is asked of each text in a file of labelled examples")
+    text_column: str | None = _flag(None, "NAME", "the column of --cases that holds the input")
+    label_column: str | None = _flag(None, "NAME", "the column that holds each row's label, one of a fixed set")
+    answer_column: str | None = _flag(None, "NAME", "the column that holds each row's own right answer")
+    grader: str | None = _flag(None, "MODULE:FUNCTION", "your own check, called with each case and its response")
+    sample: Annotated[int, Field(ge=1)] | Literal["all"] | None = _flag(
+        None, "N|all", "how many requests of a log to replay (default 300)"
+    )
     trials: int | None = _flag(None, "N", "how often each of --cases is asked (default 3)", ge=1, le=limits.RUNS)
     baseline: str | None = _flag(None, "NAME", "the target that the others are compared with")
     reference: str | None = _flag(None, "PLACE", "instead of a baseline: a run directory, or a file of `reference`")
     quick: bool = _flag(False, None, "repeat only the cases whose first answers differ")
     config: Path | None = _flag(None, "FILE", "targets with their parameters, prompts and limits: JSON or YAML")
     parameter: Parameters = _flag({}, "KEY=VALUE", "repeatable, for every target: temperature=0")
-    prompt: str | None = _flag(None, "TEXT", "a template around each input, which goes at {input}")
-    prompt_file: Path | None = _flag(None, "FILE", "the same, from a file")
+    prompt: str | None = _flag(None, "TEXT", "a template, with {input} or the names of columns in braces")
+    prompt_file: Path | None = _flag(None, "FILE", "the same, from a file; JSON or YAML may hold a list of messages")
     system: str | None = _flag(None, "TEXT", "a system message")
     system_file: Path | None = _flag(None, "FILE", "the same, from a file")
     label: str | None = _flag(None, "TEXT", "the run id is <date>-<label>", pattern=_FOLDER_NAME, max_length=100)
@@ -117,15 +114,25 @@ class RunSettings(Strict):
             ("prompt", "prompt_file"),
             ("system", "system_file"),
             ("matrix", "cases"),
+            ("label_column", "answer_column"),
             ("baseline", "reference"),
         ):
             if all(getattr(self, name) for name in pair):
                 raise ValueError("give --{} or --{}, not both".format(*(name.replace("_", "-") for name in pair)))
         return self
 
-    def text(self, name: Literal["prompt", "system"]) -> str | None:
-        file = self.prompt_file if name == "prompt" else self.system_file
-        return inputs.read_text(file, limits.MATRIX_FILE_BYTES).removesuffix("\n") if file else getattr(self, name)
+    @property
+    def system_text(self) -> str | None:
+        return read_prompt_text(self.system_file) if self.system_file else self.system
+
+    @property
+    def template(self) -> Template | None:
+        return read_template(self.prompt_file) if self.prompt_file else self.prompt
+
+    @property
+    def columns(self) -> Json:
+        """The keys that a suite around `--cases` gets."""
+        return self.model_dump(include={"text_column", "label_column", "answer_column"}, exclude_none=True)
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, object]) -> Self:

@@ -34,8 +34,8 @@ def _as_recorded(target: Target, entry: TargetEntry, settings: RunSettings) -> T
     parameters = {
         key: value for key, value in entry.parameters.items() if key not in target.parameters | settings.parameter
     }
-    system = None if target.system or settings.text("system") else entry.system
-    prompt = None if target.prompt or settings.text("prompt") else entry.prompt
+    system = None if target.system or settings.system_text else entry.system
+    prompt = None if target.prompt or settings.template else entry.prompt
     if PLACEHOLDER.search(as_text([parameters, system, prompt])):
         raise InputError("an address or a key was taken out of the recording's prompt or parameters; give them again")
     return replace(

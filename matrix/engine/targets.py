@@ -12,17 +12,16 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from pydantic import Field, ValidationError, model_validator
 
 from dgem_matrix import inputs, limits
-from dgem_matrix.cases.golden.prompt import wrap
 from dgem_matrix.client.target import Target
-from dgem_matrix.definition.base import NAME_PATTERN, Name, Strict
-from dgem_matrix.engine.settings import Parameters, RunSettings
+from dgem_matrix.definition.base import NAME_PATTERN, Name, Parameters, Prompt, Strict
+from dgem_matrix.engine.settings import RunSettings
 from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import present
 from dgem_matrix.protocols.base import Protocol
 from dgem_matrix.registry import PROTOCOLS, competitor_defaults
 from dgem_matrix.syntax.yaml_text import line_of
+from dgem_matrix.user_code import FUNCTION_NAME
 
-_FUNCTION = r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*(\.\w+)*"
 _URL_FORM = "the URL should look like http://HOST:PORT or https://HOST/PATH"
 
 
@@ -49,8 +48,8 @@ def _base(url: str, name: str, protocol: Protocol) -> str:
         valid = False
     if not valid or not url.isprintable() or re.search(r'[\s<>"\\^`{|}]', url):
         raise InputError(f"target {name}: {_URL_FORM}")
-    if "@" in parts.netloc or "?" in url:
-        raise InputError(f"target {name}: the URL takes no password or query; name a key with #key_env=VARIABLE")
+    if "@" in parts.netloc:
+        raise InputError(f"target {name}: the URL takes no password; name a key with #key_env=VARIABLE")
     return f"{parts.scheme}://{parts.netloc.lower()}{protocol.base_path(parts.path.rstrip('/'))}"
 
 
@@ -65,7 +64,7 @@ def _fragment(text: str, name: str) -> dict[str, str]:
 
 
 def is_function(place: str) -> bool:
-    return re.fullmatch(_FUNCTION, place.partition("#")[0]) is not None
+    return re.fullmatch(FUNCTION_NAME, place.partition("#")[0]) is not None
 
 
 def check_name(name: str) -> str:
@@ -93,7 +92,8 @@ def parse_target(text: str, protocol: str = "dgem", **options: object) -> Target
         parsed = spoken.options.model_validate(given)
     except ValidationError as error:
         raise InputError(f"target {name}: option {inputs.explain(error, spoken.options)[1]}") from None
-    target = Target(name, place if is_function(place) else _base(place, name, spoken), spoken, parsed)
+    base = place if is_function(place) else _base(place, name, spoken)
+    target = Target(name, base, spoken, parsed, query=place.partition("?")[2])
     on_this_machine = target.host in ("localhost", "127.0.0.1", "::1")
     if target.google_auth != "none" and not (target.base.startswith("https://") or on_this_machine):
         raise InputError(f"target {name}: a Google token is sent only over https")
@@ -119,7 +119,8 @@ def listed_in_environment() -> list[str]:
 class _Texts(Strict):
     parameters: Parameters = {}
     system: str | None = None
-    prompt: str | None = None
+    prompt: Prompt | None = None
+    headers: dict[str, str] = Field({}, description="By name: an environment variable, or text with ${VARIABLE}")
 
 
 class ConfiguredTarget(_Texts):
@@ -127,6 +128,7 @@ class ConfiguredTarget(_Texts):
     adapter: str | None = None
     model: str | None = Field(None, min_length=1)
     key_env: str | None = None
+    key_header: str | None = None
     rpm: float | None = Field(None, gt=0)
 
     @model_validator(mode="after")
@@ -139,7 +141,7 @@ class ConfiguredTarget(_Texts):
 
 
 class Config(_Texts):
-    """Its own `parameters`, `system` and `prompt` are for every model that does not set them."""
+    """Its own `parameters`, `system`, `prompt` and `headers` are for every model that does not set them."""
 
     models: dict[Name, ConfiguredTarget] = Field(min_length=1)
 
@@ -149,7 +151,7 @@ def read_config(path: Path | None) -> dict[str, Target]:
         return {}
     config, targets = inputs.read_document(path, Config, limits.MATRIX_FILE_BYTES, typed=("parameters",)), {}
     for name, entry in config.models.items():
-        options = entry.model_dump(include={"model", "key_env", "rpm"}, exclude_none=True)
+        options = entry.model_dump(include={"model", "key_env", "key_header", "rpm"}, exclude_none=True)
         try:
             target = parse_target(f"{name}={entry.url or entry.adapter}", "openai", **options)
         except InputError as error:
@@ -157,7 +159,11 @@ def read_config(path: Path | None) -> dict[str, Target]:
             raise InputError(f"{path}:{line}: {error}") from None
         parameters = config.parameters | entry.parameters
         targets[name] = replace(
-            target, parameters=parameters, system=entry.system or config.system, prompt=entry.prompt or config.prompt
+            target,
+            parameters=parameters,
+            system=entry.system or config.system,
+            prompt=entry.prompt or config.prompt,
+            headers=config.headers | entry.headers,
         )
     return targets
 
@@ -171,11 +177,10 @@ def named_targets(texts: Sequence[str], settings: RunSettings) -> list[Target]:
 
 def with_flags(target: Target, settings: RunSettings) -> Target:
     """`--parameter`, `--system` and `--prompt` win over a target's own."""
-    system, prompt = settings.text("system") or target.system, settings.text("prompt") or target.prompt
+    system, prompt = settings.system_text or target.system, settings.template or target.prompt
     if "chat" not in target.protocol.offers:
         if system or prompt:
             raise InputError(f"target {target.name}: its protocol takes no system message and no prompt")
         return replace(target, parameters=target.parameters | settings.parameter)
-    wrap([{"role": "user", "content": ""}], prompt, system)  # refuses a template that has no place for the input
     parameters = target.parameters | present(max_tokens=target.options.max_tokens) | settings.parameter
     return replace(target, parameters=parameters, system=system, prompt=prompt)

@@ -3,6 +3,7 @@
 import base64
 import mimetypes
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,6 +51,7 @@ class Protocol:
     sees_images = False
     token_variable: str | None = None  # holds the bearer token of targets without `key_env`
     key_headers: Mapping[str, str] = {}  # further headers, and the variables that hold them
+    has_handshake = False
     hint_if_not_found = ""
 
     def encode(self, case: Case, target: Target) -> Request:
@@ -63,7 +65,7 @@ class Protocol:
         return path
 
     def addresses(self, target: Target) -> list[str]:
-        return [target.base]
+        return [f"{target.base}?{target.query}" if target.query else target.base]
 
     def identity(self, target: Target) -> dict[str, str | None]:
         """What tells it from another target, other than an address. It is stored."""
@@ -75,7 +77,7 @@ class Protocol:
     def connect(self, target: Target, redactor: Redactor) -> Sender:
         from dgem_matrix.client.transport import Transport  # slow to import
 
-        return Transport(target.base, redactor)
+        return Transport(target.base, redactor, target.query)
 
     def route(self, in_rounds: bool) -> "Protocol":
         """The one to ask through, if a suite wants its cases split into rounds and if it does not."""
@@ -84,6 +86,14 @@ class Protocol:
     async def probe(self, endpoint: Endpoint, timeout: float) -> Reply | None:
         """The health call, if there is one. A ready server's body has `status: ok`, and may have a `version`."""
         return None
+
+    async def handshake(self, endpoint: Endpoint, timed: bool) -> bool:
+        """Finds out which of our own parameters the server takes, for `endpoint.learn`. False if it gave no answer."""
+        raise NotImplementedError
+
+    def review(self, reply: Reply, redactor: Redactor) -> Reply:
+        """Before a retry is decided on: puts a stream together, and reads errors that the status does not show."""
+        return reply if reply.events is None else replace(reply, error="not JSON: an event stream")
 
     def is_loading(self, reply: Reply) -> bool:
         """Vertex answers 429 while no replica is up, and other servers 503 with the word."""
@@ -104,7 +114,8 @@ class Protocol:
         response = (
             Response(failure=failure_of(reply)) if reply.error else self.decode(case, reply.body, endpoint.redactor)
         )
-        response.wall_ms, response.sent_at = round(reply.wall_ms, 2), reply.sent_at
+        response.wall_ms, response.sent_at, response.in_flight = round(reply.wall_ms, 2), reply.sent_at, reply.in_flight
+        response.first_token_ms, response.last_token_ms = reply.first_token_ms, reply.last_token_ms
         if response.served_model:
             endpoint.on_served_model(response.served_model)
         return response

@@ -56,7 +56,12 @@ class _Rounds:
         wall, server = ([getattr(one, name) or 0.0 for one in self._responses] for name in ("wall_ms", "server_ms"))
         if self._labels_only:  # then the probabilities of the rounds are ours, not the model's
             answers = {id: top_label(one, tuple(one)) for id, one in answers.items()}
-        return replace(self._responses[-1], answers=answers, wall_ms=sum(wall), server_ms=sum(server) or None)
+        read, written = (
+            sum(getattr(one, name) or 0 for one in self._responses) or None
+            for name in ("prompt_tokens", "completion_tokens")
+        )
+        total = replace(self._responses[-1], prompt_tokens=read, completion_tokens=written, text=None)
+        return replace(total, answers=answers, wall_ms=sum(wall), server_ms=sum(server) or None)
 
 
 def _is_wide(question: Question, target: Target) -> bool:

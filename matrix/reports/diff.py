@@ -3,15 +3,13 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from dgem_matrix.cases.model import Case, label_text
 from dgem_matrix.events import printable
-from dgem_matrix.jsonio import as_text
 from dgem_matrix.scoring.changed import MEANINGS, Asked, ChangedCase, Repeat, answers_to, commonest
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.directory import RunDirectory
-from dgem_matrix.text import counted, shortened
+from dgem_matrix.text import counted, shortened, text_in
 
 _WIDTH = 300
 
@@ -21,7 +19,7 @@ def _input(case: Case) -> str:
     if not case.is_chat:
         return shortened(case.state, _WIDTH)
     last = next((message for message in reversed(case.state) if message["role"] == "user"), case.state[-1])
-    text = " ".join(as_text(last["content"]).split())
+    text = " ".join(text_in(last).split())
     earlier = f" (after {counted(len(case.state) - 1, 'other message')})" if len(case.state) > 1 else ""
     return (text if len(text) <= _WIDTH else f"…{text[-_WIDTH:]}") + earlier
 
@@ -52,7 +50,7 @@ def _case(one: ChangedCase, case: Case | None, questions: list[Asked], shown: Se
         yield f"  input: {_input(case)}"
     for asked in questions:
         repeats = {target: runs for target, runs in asked.repeats.items() if target in shown}
-        if asked.qid == "checks" and asked.expected == "pass":
+        if asked.qid == "checks" and (asked.expected == "pass" or (case and case.is_chat)):
             for target, runs in repeats.items():
                 yield from _replies(target.ljust(max(map(len, repeats))), runs)
         elif not all(repeat.right for runs in repeats.values() for repeat in runs):
@@ -73,7 +71,7 @@ def render_diff(directory: RunDirectory, scores: RunScores, cases: Sequence[Chan
         lines += [f"  {count:5} {kind}: {MEANINGS[kind]}" for kind, count in Counter(one.kind for one in own).items()]
         if places := ", ".join(f"{place} ({count})" for place, count in commonest(own)):
             lines.append(f"  most often in {places}")
-    answers, stored = answers_to(scores, cases[:limit]), cache(directory.cases)
+    answers, stored = answers_to(scores, cases[:limit]), scores.cases
     for one in cases[:limit]:
         if scores.matrix.suites[one.suite].frozen:
             lines += [

@@ -25,5 +25,5 @@ def publish(directory: RunDirectory, scores: RunScores, judgement: Judgement) ->
     directory.write("report.md", markdown.encode())
     directory.write(ci.JUNIT, ci.gates_as_junit(summary))
     directory.write(ci.COMMENT, ci.comment(summary).encode())
-    directory.write("report.html", render_html(directory, scores, judgement, tables).encode())
+    directory.write("report.html", render_html(scores, judgement, tables).encode())
     return Published(summary, markdown)

@@ -36,6 +36,7 @@ def facts(scores: RunScores) -> dict[str, str]:
         if header.quick
         else mode,
     }
+    found["Cases"] = " | ".join(header.readings)
     if has_own_client(header):
         for client, title in {"binary": "Through the dgem binary", "own": "Through our own client"}.items():
             found[title] = ", ".join(name for name, used in header.clients.items() if used == client)
@@ -45,7 +46,7 @@ def facts(scores: RunScores) -> dict[str, str]:
         found[f"{one.name} was asked with"] = as_text(one.parameters) if one.parameters else None
         found[f"{one.name} was asked without"] = ", ".join(one.asked_without)
         found[f"The system message of {one.name}"] = one.system and shortened(one.system)
-        found[f"The prompt of {one.name}"] = one.prompt and shortened(one.prompt)
+        found[f"The prompt of {one.name}"] = shortened(one.prompt or "")
     return {name: value for name, value in (found | {"Notes": manifest.notes}).items() if value}
 
 

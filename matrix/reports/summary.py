@@ -127,6 +127,7 @@ def build_summary(scores: RunScores, judgement: Judgement) -> Summary:
         overall_by_rule_v2=judgement.by_rule_v2,
         pinned_reference=header.reference_sha256,
         recordings={target.name: target.source for target in scores.header.targets if target.source},
+        tokens={target: dict(used) for target, used in scores.tokens.items() if target != PINNED},
         partial=bool(header.left_out),
         unpinned_data=header.unpinned_files,
         not_applicable={target.name: target.not_applicable for target in header.targets if target.not_applicable},

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
 from operator import attrgetter
+from statistics import median
 
 from dgem_matrix.findings import NULL, Judgement, Strong, Table, number
 from dgem_matrix.gates.ranges import NO_SUBSET
@@ -10,6 +11,7 @@ from dgem_matrix.gates.wording import Change, change_text, points
 from dgem_matrix.scoring.competitors import head_to_head
 from dgem_matrix.scoring.metrics import Subset, SuiteScores
 from dgem_matrix.scoring.run import RunScores
+from dgem_matrix.scoring.speed import MEASURES, milliseconds
 from dgem_matrix.scoring.statistics import BINS, mean_of_known
 from dgem_matrix.scoring.tally import Misses
 
@@ -177,6 +179,45 @@ def _option_order(scores: RunScores) -> Table:
     return Table("Option order", ("Set", "Target", "n", *flips, "First picked", "First right"), rows, note)
 
 
+def _speed(scores: RunScores) -> Table:
+    rows: Rows = []
+    for target in scores.header.targets:
+        replies = [
+            row
+            for (_, side), runs in scores.replies.items()
+            if side == target.name
+            for run in runs.values()
+            for row in run
+        ]
+        times = ([ms for row in replies if (ms := milliseconds(row, measure))] for measure in MEASURES)
+        first, further, whole = (median(found) if found else None for found in times)
+        used = [f"{count:,}" for count in scores.tokens.get(target.name, {}).values()]
+        if used or first or whole:
+            rows.append(
+                (
+                    target.name,
+                    *(used or (None, None)),
+                    number(first, 0),
+                    number(further and 1000 / further, 1),
+                    number(whole, 0),
+                )
+            )
+    header = (
+        "Target",
+        "Prompt tokens",
+        "Completion tokens",
+        "First token ms",
+        "Tokens a second",
+        "Unstreamed reply ms",
+    )
+    return Table(
+        "Speed and tokens",
+        header,
+        rows,
+        "Tokens as the server counted them. Times are medians over the chat cases, under the run's own load.",
+    )
+
+
 def of_suite_kinds(scores: RunScores) -> Iterable[Table]:
     """Rows of one name, such as a latency mode, stand together."""
     tables: dict[str, Table] = {}
@@ -186,7 +227,7 @@ def of_suite_kinds(scores: RunScores) -> Iterable[Table]:
     for table in tables.values():
         firsts = [row[0] for row in table.rows]
         table.rows.sort(key=lambda row: firsts.index(row[0]))
-    return tables.values()
+    return [*tables.values(), *(table for table in [_speed(scores)] if table.rows)]
 
 
 def tables_of(scores: RunScores, judgement: Judgement) -> dict[str, Table]:

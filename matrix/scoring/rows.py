@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from dgem_matrix.response import shown_reply
 from dgem_matrix.store.rows import Row, RowSet, cause_of
 
 # Columns that a receipt's row gives under the same name. `refusal` is null exactly where the row was answered.
@@ -14,7 +15,7 @@ _STORED = pl.Schema(
     | dict.fromkeys(("output", "failed_checks"), pl.String())  # of a golden case
     | dict.fromkeys(("request", "served_model"), pl.String())  # the first is a fingerprint
     | dict.fromkeys(("K", "input_chars"), pl.Int64())
-    | {"accurate": pl.Boolean()}
+    | dict.fromkeys(("accurate", "critical", "unchecked"), pl.Boolean())
     | dict.fromkeys(("confidence", "p_gold", "nll", "brier", "soft_acc", "soft_brier", "abs_err_ev"), pl.Float64())
     | dict.fromkeys(("wall_ms", "sent_at"), pl.Float64())
 )
@@ -34,6 +35,15 @@ class Answers:
     attempted: int
     answered: int
 
+    def checked(self) -> "Answers":
+        """Without the cases that are only compared."""
+        rows = self.rows.filter(pl.col("unchecked").is_null())
+        return (
+            self
+            if rows.height == self.rows.height
+            else Answers(self.run, rows, rows.height, int(rows["answered"].sum()))
+        )
+
 
 def framed(found: RowSet, run: int) -> Answers:
     frame = _frame(found.rows, run)
@@ -41,6 +51,10 @@ def framed(found: RowSet, run: int) -> Answers:
 
 
 def _frame(rows: list[Row], run: int) -> pl.DataFrame:
+    rows = [
+        row | {"output": shown_reply(row.get("output"), row["tool_calls"])} if "tool_calls" in row else row
+        for row in rows
+    ]
     columns = [pl.Series(name, [row.get(name) for row in rows], kind, strict=False) for name, kind in _STORED.items()]
     columns.append(pl.Series("block", [row.get("suite") or "" for row in rows], pl.String))
     answered = pl.col("refusal").is_null()

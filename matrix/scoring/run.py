@@ -1,17 +1,19 @@
 """Reading every recording of a run directory, once, into scores."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 from typing import TypeVar
 
 import polars as pl
 
+from dgem_matrix.cases.model import Case
 from dgem_matrix.definition.model import Matrix
 from dgem_matrix.definition.suite import AnswerSuite, Result
 from dgem_matrix.errors import StoreError
-from dgem_matrix.jsonio import Json
+from dgem_matrix.jsonio import Json, finite
 from dgem_matrix.scoring.metrics import SuiteScores, score_suite
 from dgem_matrix.scoring.order import OrderEffect, net_flips, order_effects
 from dgem_matrix.scoring.rows import Answers, framed
@@ -22,6 +24,7 @@ from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.manifest import Header, Manifest, Step
 from dgem_matrix.store.recording import recording_of
 from dgem_matrix.store.reference import FILE, PINNED, Reference
+from dgem_matrix.store.rows import Row
 
 Key = tuple[str, str]  # suite, target
 Value = TypeVar("Value")
@@ -32,10 +35,13 @@ class RunScores:
     manifest: Manifest
     header: Header  # the manifest's, with a pinned reference as the baseline
     matrix: Matrix
+    cases: Callable[[str], dict[str, Case]]  # the run's copy of a suite
     results: dict[Key, Result] = field(default_factory=dict)  # in the matrix's order
     suites: dict[Key, SuiteScores] = field(default_factory=dict)  # accuracy suites only
     repeats: dict[Key, pl.DataFrame] = field(default_factory=dict)  # their rows, with a quick run's repeats
     tallies: dict[Key, Tally] = field(default_factory=dict)  # every suite with answer rows
+    replies: dict[Key, dict[int, list[Row]]] = field(default_factory=dict)  # of chat suites, by run
+    tokens: dict[str, Counter[str]] = field(default_factory=dict)  # by target: `prompt` and `completion`
     order: dict[Key, dict[str, OrderEffect]] = field(default_factory=dict)
     net_flips: dict[Key, pl.DataFrame] = field(default_factory=dict)
     served: dict[str, list[str]] = field(default_factory=dict)  # by target: the model that each reply named
@@ -81,6 +87,15 @@ def _is_whole(header: Header, step: Step) -> bool:
     return step.run == 1 or not header.quick or header.target(step.target).source is not None
 
 
+def _count_tokens(scores: RunScores, target: str, rows: list[Row]) -> None:
+    """The rows of one case repeat its usage."""
+    for row in {row.get("case"): row for row in rows if "prompt_tokens" in row}.values():
+        used = scores.tokens.setdefault(target, Counter())
+        used.update(
+            prompt=int(finite(row["prompt_tokens"]) or 0), completion=int(finite(row.get("completion_tokens")) or 0)
+        )
+
+
 def _read(scores: RunScores, step: Step, receipt: Json) -> Answers | None:
     suite = scores.matrix.suites[step.suite]
     try:
@@ -88,6 +103,10 @@ def _read(scores: RunScores, step: Step, receipt: Json) -> Answers | None:
         answers, result = found and framed(found, step.run), suite.read(receipt)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise StoreError(f"{step.name}.json: not in the shape of a {suite.kind} receipt") from error
+    if found and isinstance(suite, AnswerSuite):
+        _count_tokens(scores, step.target, found.rows)
+        if suite.is_chat:
+            scores.replies.setdefault((step.suite, step.target), {})[step.run] = found.rows
     if result is not None:
         scores.results[step.suite, step.target] = result
     if ((answers and not answers.answered) or (result and result.is_empty)) and _is_whole(scores.header, step):
@@ -101,9 +120,11 @@ def _score(scores: RunScores, key: Key, answers: dict[Step, Answers]) -> None:
     if whole:
         scores.tallies[key] = tally(list(whole.values()), quote=not suite.frozen)
     plain = (None, *(suite.permutes or ["none"])[:1])  # other option orders are other questions, not repeats
-    if suite.accuracy and (runs := [one for step, one in whole.items() if step.perm in plain]):
+    checked = {step: one.checked() for step, one in answers.items() if step.perm in plain}
+    runs = [one for step, one in checked.items() if step in whole]
+    if suite.accuracy and runs and (any(one.attempted for one in runs) or not suite.is_chat):
         scores.suites[key] = score_suite(runs, calibrate=key[1] != PINNED)
-        scores.repeats[key] = pl.concat(one.rows for step, one in answers.items() if step.perm in plain)
+        scores.repeats[key] = pl.concat(one.rows for one in checked.values())
     if passes := {step.perm: one.rows for step, one in answers.items() if step.perm and step.run == 1}:
         scores.order[key] = order_effects(passes)
         if "none" in passes:
@@ -116,7 +137,10 @@ def score_run(directory: RunDirectory, matrix: Matrix) -> RunScores:
         pinned = recording_of(Reference.model_validate_json(directory.read(FILE, header.reference_sha256)))
         header = header.model_copy(update={"targets": [*header.targets, pinned.target], "baseline": PINNED})
         receipts = chain(receipts, pinned.receipts.items())
-    scores, answers = RunScores(directory.manifest, header, matrix), defaultdict[Key, dict[Step, Answers]](dict)
+    scores, answers = (
+        RunScores(directory.manifest, header, matrix, cache(directory.cases)),
+        defaultdict[Key, dict[Step, Answers]](dict),
+    )
     for step, found in receipts:
         if step.suite in matrix.suites and (read := _read(scores, step, found)):
             answers[step.suite, step.target][step] = read

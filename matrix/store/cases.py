@@ -8,8 +8,9 @@ from pathlib import Path
 from dgem_matrix import jsonio
 from dgem_matrix.cases.golden.entry import golden_case
 from dgem_matrix.cases.model import Case, Question
+from dgem_matrix.checks.grader import GRADER, UserGrader
 from dgem_matrix.checks.registry import check_keys
-from dgem_matrix.redact import Redactor
+from dgem_matrix.redact import PLACEHOLDER, Redactor
 
 
 def file_name(suite: str) -> str:
@@ -31,6 +32,12 @@ def encode_cases(cases: Sequence[Case], redactor: Redactor) -> bytes:
             "expected": asked.expected,
         }
 
+    def of_chat(case: Case) -> jsonio.Json:
+        texts = {"checks": check_keys(case.checks), "body": case.body, "variables": case.variables, "notes": case.notes}
+        kept = {key: redactor.value(value) for key, value in texts.items() if value}
+        labels = shared.setdefault(jsonio.encode(case.labels), len(shared)) if case.labels else None
+        return kept | jsonio.present(labels=labels, critical=case.critical or None, is_probe=case.is_probe or None)
+
     rows = [
         {
             "id": case.id,
@@ -41,7 +48,7 @@ def encode_cases(cases: Sequence[Case], redactor: Redactor) -> bytes:
             "samples": case.samples,
             "images": [image.name for image in case.images],
         }
-        | ({"checks": redactor.value(check_keys(case.checks))} if case.checks else {})
+        | of_chat(case)
         for case in cases
     ]
     return jsonio.encode({"criteria": [redactor.value(json.loads(one)) for one in shared], "cases": rows})
@@ -53,10 +60,19 @@ def decode_cases(data: bytes) -> dict[str, Case]:
     def case(row: jsonio.Json) -> Case:
         questions = (Question(**one | {"criteria": stored["criteria"][one["criteria"]]}) for one in row["questions"])
         row.update(questions=tuple(questions), images=tuple(map(Path, row["images"])))
-        keys = row.pop("checks", {})
-        strict = keys.pop("strict_json", False)
+        row["labels"] = tuple(stored["criteria"][row["labels"]]) if "labels" in row else ()
+        keys, row["checks"] = row.get("checks", {}), ()
+        grader = (UserGrader(GRADER, keys.pop(GRADER)),) if GRADER in keys else ()
         with suppress(ValueError, LookupError):  # redaction may have spoilt a check
-            row["checks"] = golden_case({"input": row["state"], "strict_json": strict} | keys).checks if keys else ()
+            row["checks"] = (golden_case({"input": row["state"]} | keys).checks if keys else ()) + grader
         return Case(**row)
 
     return {row["id"]: case(row) for row in stored["cases"]}
+
+
+def lost_a_secret(case: Case, with_checks: bool = True) -> bool:
+    """Then the copy is not what was asked."""
+    asked = [case.state, case.instructions, case.questions, case.body, case.variables]
+    return bool(
+        PLACEHOLDER.search(jsonio.as_text([asked, [check_keys(case.checks), case.notes] if with_checks else []]))
+    )

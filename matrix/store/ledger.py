@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_fie
 from dgem_matrix import inputs
 from dgem_matrix.checks.base import CheckResult
 from dgem_matrix.errors import InputError, StoreError, before_any_request
-from dgem_matrix.jsonio import Json, present
+from dgem_matrix.jsonio import Json, Template, as_text
 from dgem_matrix.redact import PLACEHOLDER
-from dgem_matrix.response import NO_CONTENT
+from dgem_matrix.response import NO_CONTENT, ToolCall, shown_reply
 from dgem_matrix.store.location import Location, Missing
 from dgem_matrix.store.rows import Row, cause_of
 
@@ -38,6 +38,7 @@ class CheckOutcome:
 
 class Trial(Record):
     output: str | None = None
+    tool_calls: list[ToolCall] = Field(default_factory=list)
     redacted: bool = False  # an address or a key was taken out of `output`, after it was graded
     error: str | None = None  # why there is no whole answer
     refusal: str | None = None
@@ -45,6 +46,12 @@ class Trial(Record):
     checks: list[CheckOutcome] = Field(default_factory=list)
     wall_ms: float | None = None
     served_model: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+    @property
+    def reply(self) -> str:
+        return shown_reply(self.output, self.tool_calls)
 
     @property
     def fault(self) -> str | None:
@@ -107,7 +114,7 @@ class CaseEntry(Record):
 
 
 class Prompt(Record):
-    template: str | None
+    template: Template | None
     system: str | None
     fingerprint: str
 
@@ -188,19 +195,23 @@ def trial_of(row: Row) -> Trial:
         error = f"HTTP {status}: {error}"
     return Trial(
         output=output,
-        redacted=bool(output and PLACEHOLDER.search(output)),
+        tool_calls=row.get("tool_calls", []),
+        redacted=bool(PLACEHOLDER.search(as_text([output, row.get("tool_calls")]))),
         error=error,
         refusal=error and cause_of(row),
         grader_error=grader_error,
         checks=[CheckOutcome(check, passed, detail or None) for check, passed, detail in row.get("checks", ())],
         wall_ms=row.get("wall_ms"),
         served_model=row.get("served_model"),
+        prompt_tokens=row.get("prompt_tokens"),
+        completion_tokens=row.get("completion_tokens"),
     )
 
 
 def row_of(trial: Trial, grader: str) -> Row:
     """The reverse of `trial_of`."""
-    row = cast(Row, present(output=trial.output, wall_ms=trial.wall_ms, served_model=trial.served_model))
+    kept = {"output", "tool_calls", "wall_ms", "served_model", "prompt_tokens", "completion_tokens"}
+    row = cast(Row, trial.model_dump(include=kept, exclude_defaults=True))
     if trial.error:
         status = "bad_answer" if trial.error == NO_CONTENT else None
         return row | {"status": status, "error": trial.error, "refusal": trial.refusal or "error"}

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from dgem_matrix.definition.base import Tier
+from dgem_matrix.jsonio import Template
 
 # Only `gate` gives a verdict. A sweep is shown as a pass matrix.
 Mode = Literal["gate", "record", "sweep"]
@@ -83,7 +84,7 @@ class TargetEntry(Record):
     model: str | None = None
     parameters: dict[str, Any] = {}
     system: str | None = None
-    prompt: str | None = None
+    prompt: Template | None = None
     prompt_digest: str | None = None  # of those two before they were redacted
     adapter: str | None = None  # a Python function
     adapter_digest: str | None = None  # of its module's file
@@ -92,6 +93,8 @@ class TargetEntry(Record):
     health_at_end: dict[str, Any] = {}  # the same after the last step; empty if it could not be read
     served_models: list[str] = []  # as its replies name the model
     asked_without: list[str] = []  # parameters of our own requests that it does not take
+    had_handshake: bool = False
+    context_tokens: int | None = None  # as the server lists its model
     address_digest: str | None = None  # salted and slow, so that resume can compare a URL that is not stored
     not_applicable: dict[str, str] = {}  # suite to the reason why this target cannot run it
 
@@ -110,6 +113,7 @@ class Header(Record):
     targets: list[TargetEntry]
     started: str | None = None
     finished: str | None = None
+    readings: list[str] = []  # how each case file was read
     left_out: list[str] = []  # by --only or --skip; any makes the run partial
     plan: list[StepRecord] | None = None  # None in runs of dgem's harness
     matrix_sha256: str | None = None  # of the run's copy of its matrix

@@ -4,7 +4,8 @@ from typing import NamedTuple, TypedDict, cast
 
 from dgem_matrix.checks.base import CheckResult
 from dgem_matrix.jsonio import Json, present
-from dgem_matrix.response import Failure, Response, classify
+from dgem_matrix.redact import Redactor
+from dgem_matrix.response import Failure, Response, Token, ToolCall, classify
 from dgem_matrix.store.manifest import Step
 
 
@@ -45,7 +46,20 @@ class Row(TypedDict, total=False):
     soft_brier: float
     gold_soft_max: float
 
-    output: str | None  # of a chat case, redacted
+    prompt_tokens: int
+    completion_tokens: int
+    first_token_ms: float  # of a stream
+    last_token_ms: float
+    in_flight: int
+    output: str | None  # what the model wrote, redacted
+    tool_calls: list[ToolCall]
+    reasoning: str  # its end
+    reasoning_key: str
+    declined: bool
+    finish_reason: str
+    tokens: list[Token]
+    critical: bool
+    unchecked: bool  # its case has no check, so it is neither right nor wrong
     grader: str  # a fingerprint of the checks that graded it
     checks: list[CheckResult]
     failed_checks: str | None
@@ -69,9 +83,42 @@ def failed(failure: Failure) -> Row:
     return {"status": failure.http_status or named, "error": failure.message, "refusal": cause}
 
 
+_FACTS = (
+    *("server_ms", "served_model", "sent_at", "prompt_tokens", "completion_tokens"),
+    *("first_token_ms", "last_token_ms", "in_flight"),
+)
+_REASONING_CHARS = 2_000
+
+
 def facts_of(response: Response) -> Row:
-    known = present(server_ms=response.server_ms, served_model=response.served_model, sent_at=response.sent_at)
-    return cast(Row, {"wall_ms": response.wall_ms} | known)
+    return cast(Row, {"wall_ms": response.wall_ms} | present(**{name: getattr(response, name) for name in _FACTS}))
+
+
+def said_in(response: Response, redactor: Redactor) -> Row:
+    """A chat reply, as it may be stored."""
+    said = {
+        "tool_calls": [list(map(redactor.text, call)) for call in response.tool_calls],
+        "reasoning": response.reasoning and redactor.text(response.reasoning)[-_REASONING_CHARS:],
+        "reasoning_key": response.reasoning_key,
+        "declined": response.declined,
+        "finish_reason": response.finish_reason,
+        "tokens": redactor.value(list(map(list, response.tokens))),
+    }
+    output = {"output": response.text and redactor.text(response.text)}
+    return cast(Row, output | {key: value for key, value in said.items() if value})
+
+
+def response_in(row: Row) -> Response:
+    """The reverse of `said_in` and `facts_of`."""
+    names = (*_FACTS, "wall_ms", "reasoning", "reasoning_key", "declined", "finish_reason")
+    stored: Json = {name: value for name, value in row.items() if name in names}
+    calls, tokens = row.get("tool_calls", ()), row.get("tokens", ())
+    return Response(
+        text=row.get("output"),
+        tool_calls=[ToolCall(*one) for one in calls],
+        tokens=[Token(*one) for one in tokens],
+        **stored,
+    )
 
 
 def cause_of(row: Row) -> str | None:

@@ -146,6 +146,7 @@ class Summary(Brief):
     quick: bool
     pinned_reference: str | None
     recordings: dict[str, Source] = Field({}, description="By target that was not asked in this run")
+    tokens: dict[str, Counts] = Field({}, description="By target: `prompt` and `completion`, as its server counted")
     left_out: list[str]
     unpinned_data: list[str] = Field(description="Files that are not those that the reference ranges were measured on")
     not_applicable: dict[str, dict[str, str]] = Field(description="By target, then suite: the reason")

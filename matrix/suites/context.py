@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -49,6 +50,28 @@ async def in_parallel(
     return [results[index] for index in range(len(items))]
 
 
+class Activity:
+    """Whether any step of the run is asking its target."""
+
+    def __init__(self) -> None:
+        self._steps, self._quiet = 0, asyncio.Event()
+        self._quiet.set()
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        self._steps += 1
+        self._quiet.clear()
+        try:
+            yield
+        finally:
+            self._steps -= 1
+            if not self._steps:
+                self._quiet.set()
+
+    async def quiet(self) -> None:
+        await self._quiet.wait()
+
+
 @dataclass
 class StepContext:
     step: Step
@@ -59,6 +82,7 @@ class StepContext:
     last_attempt: bool
     winding_down: asyncio.Event  # once set, the target's next step starts, so that the target never idles
     latency_lock: asyncio.Lock  # held while a request is timed
+    activity: Activity
     transient_failure: str | None = None
 
     async def once(self, key: str, ask: Callable[[], Awaitable[tuple[Any, Failure | None]]]) -> Any:
@@ -73,7 +97,8 @@ class StepContext:
         return json.loads(encode(value))
 
     async def each(self, items: Sequence[Item], work: Callable[[Item], Awaitable[Value]]) -> list[Value]:
-        results = await in_parallel(items, work, self.endpoint.server.concurrency, self.winding_down)
+        with self.activity.asking():
+            results = await in_parallel(items, work, self.endpoint.server.concurrency, self.winding_down)
         if self.transient_failure:
             raise AnswersMissing(f"some requests failed, the last with {self.transient_failure}")
         return results

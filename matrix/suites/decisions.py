@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from dgem_matrix.cases.files import read_cases
 from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.permute import permuted
+from dgem_matrix.cases.reading import Reading
 from dgem_matrix.client.endpoint import Endpoint
 from dgem_matrix.client.target import Target
 from dgem_matrix.jsonio import Json
@@ -31,9 +32,9 @@ def _too_wide(case: Case, target: Target) -> Response | None:
 
 
 def journalled(context: StepContext, protocol: Protocol, endpoint: Endpoint) -> Ask:
-    async def send(case: Case) -> tuple[Response, Failure | None]:
+    async def send(case: Case) -> tuple[Json, Failure | None]:
         response = _too_wide(case, endpoint.target) or await respond(context, protocol, endpoint, case)
-        return response, response.failure
+        return response.as_json(), response.failure
 
     async def ask(case: Case) -> Response:
         return Response.from_json(await context.once(case.id, partial(send, case)))
@@ -54,8 +55,8 @@ class Decisions(CaseSuite):
             raise ValueError("`question` is for a `file` of labelled examples")
         return self
 
-    def read_file(self, path: Path) -> list[Case]:
-        return read_cases(path, self.question)
+    def read_file(self, path: Path, reading: Reading) -> list[Case]:
+        return read_cases(path, self.question, self.reading(reading))
 
     def protocol(self, target: Target) -> Protocol:
         return target.protocol.route(self.in_rounds or bool(self.via))

@@ -1,5 +1,8 @@
-"""Chat cases with checks: an answer is right if it passes every one."""
+"""Chat cases. With checks, an answer is right if it passes every one; without, it is only compared."""
 
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -7,82 +10,96 @@ from typing import cast
 
 from pydantic import Field
 
-from dgem_matrix.cases.digest import request_digest
 from dgem_matrix.cases.golden.prompt import wrap
 from dgem_matrix.cases.golden.reader import read_golden
 from dgem_matrix.cases.model import Case
-from dgem_matrix.checks.base import CheckResult
+from dgem_matrix.cases.reading import Reading
+from dgem_matrix.checks.grader import GRADED_AT_ONCE, Grader
 from dgem_matrix.checks.registry import grader_fingerprint
+from dgem_matrix.definition.base import Parameters, Prompt
 from dgem_matrix.errors import GraderError
-from dgem_matrix.jsonio import Json, as_text
-from dgem_matrix.redact import PLACEHOLDER, Redactor
+from dgem_matrix.jsonio import Json
 from dgem_matrix.response import Failure, Response
-from dgem_matrix.store.rows import UNGRADABLE, Row, facts_of, failed, receipt
+from dgem_matrix.store.rows import Row, facts_of, receipt, response_in, said_in
 from dgem_matrix.suites.answers import CaseSuite, respond
-from dgem_matrix.suites.context import StepContext
-
-_GRADE = ("status", "error", "refusal", "actual", "accurate", "grader", "checks", "failed_checks", "grader_error")
-
-
-def _not_graded(cause: str) -> Row:
-    return failed(Failure("bad_answer", cause)) | {"grader_error": cause}
+from dgem_matrix.suites.context import StepContext, in_parallel
+from dgem_matrix.suites.grading import awaits_grader, graded, regraded, with_grade
+from dgem_matrix.text import some
 
 
-def _verdict(results: list[CheckResult], grader: str) -> Row:
-    missed = "; ".join(check for check, passed, _ in results if not passed)
-    grade: Row = {"actual": "fail" if missed else "pass", "accurate": not missed, "failed_checks": missed or None}
-    return grade | {"status": 200, "checks": results, "grader": grader}
+class Chats(CaseSuite):
+    """What the kinds of suite share whose cases are chat requests."""
 
-
-def graded(case: Case, response: Response, redactor: Redactor) -> Row:
-    """Before the text is redacted: with the key `EMPTY`, "the cart is empty" must still pass."""
-    if response.failure:
-        return failed(response.failure)
-    try:
-        results = [result for check in case.checks for result in check.grade(case, response)]
-    except GraderError as error:
-        return _not_graded(redactor.text(str(error)))
-    redacted = [CheckResult(redactor.text(check), passed, redactor.text(detail)) for check, passed, detail in results]
-    return _verdict(redacted, grader_fingerprint(case.checks))
-
-
-def _about(case: Case) -> Row:
-    asked: Row = {"id": case.id, "case": case.id, "qid": "checks", "request": request_digest(case)}
-    return asked | {"subset": case.subset, "expected": "pass", "input_chars": len(as_text(case.state))}
-
-
-class Golden(CaseSuite):
     needs = "chat"
+    is_chat = True
 
-    file: str = Field(description="A file of golden cases, relative to the matrix file")
-    system: str | None = Field(None, description="A system message")
-    prompt: str | None = Field(None, description="A template around {input}")
     permutes: None = None
 
-    def read_file(self, path: Path) -> list[Case]:
-        return [replace(case, state=wrap(case.state, self.prompt, self.system)) for case in read_golden(path)]
-
-    async def record(self, context: StepContext) -> Json:
+    async def row(self, context: StepContext, case: Case, unredacted: dict[str, Response] | None = None) -> Row:
         endpoint, redactor = context.endpoint, context.endpoint.redactor
 
-        async def send(case: Case) -> tuple[Row, Failure | None]:
+        async def send() -> tuple[Row, Failure | None]:
             response = await respond(context, endpoint.target.protocol, endpoint, case)
-            output: Row = {"output": response.text and redactor.text(response.text)}
-            return output | facts_of(response) | graded(case, response, redactor), response.failure
+            if unredacted is not None:
+                unredacted[case.id] = response
+            row = said_in(response, redactor) | facts_of(response) | graded(case, response, redactor)
+            return row, response.failure
 
-        async def ask(index: int) -> list[Row]:
-            case = context.cases[index]
-            return [self.regrade(case, await context.once(case.id, partial(send, case)), not context.plan.mends_gaps)]
-
-        return receipt(context.step, await self.rows(context, ask))
+        row = await context.once(case.id, send)
+        return self.regrade(case, row, same_cases=not context.plan.mends_gaps or case.id in (unredacted or ()))
 
     def regrade(self, case: Case, row: Row, same_cases: bool) -> Row:
-        row, output, grader = row | _about(case), row.get("output"), grader_fingerprint(case.checks)
-        if output is None or (row.get("status") != 200 and "grader_error" not in row):
-            return row
-        if row.get("grader") == grader:
-            return row if "actual" in row else row | _verdict(row["checks"], grader)
-        ungraded = cast(Row, {key: value for key, value in row.items() if key not in _GRADE})
-        if PLACEHOLDER.search(output):
-            return row if same_cases else ungraded | _not_graded(UNGRADABLE)
-        return ungraded | graded(case, Response(text=output), Redactor())
+        return regraded(case, row, same_cases)
+
+
+class Golden(Chats):
+    file: str = Field(description="A file of golden cases or a log of requests, relative to the matrix file")
+    answer_column: str | None = Field(None, description="The file's column that holds each row's own answer")
+    system: str | None = Field(None, description="A system message")
+    prompt: Prompt | None = Field(None, description="A template, with {input} or the names of columns in braces")
+    parameters: Parameters = Field({}, description="Sent with each case that does not set them itself")
+    grader: str | None = Field(None, description="MODULE:FUNCTION, your own check of a case and its response")
+
+    def read_file(self, path: Path, reading: Reading) -> list[Case]:
+        templates = (*filter(None, (self.prompt, self.system)), *reading.templates)
+        reading = replace(
+            self.reading(reading), templates=templates, has_grader=reading.has_grader or bool(self.grader)
+        )
+        cases = [
+            replace(
+                case, state=wrap(case.state, self.prompt, self.system, case.variables), body=self.parameters | case.body
+            )
+            for case in read_golden(path, reading)
+        ]
+        if keys := sorted({key for case in cases for key in case.body}):
+            reading.say(path, f"beside their messages, the requests hold {some(keys, 20)}")
+        return cases
+
+    async def record(self, context: StepContext) -> Json:
+        grader, responses = context.plan.graders.get(context.step.suite), dict[str, Response]()
+
+        async def ask(index: int) -> list[Row]:
+            return [await self.row(context, context.cases[index], responses if grader else None)]
+
+        rows = await self.rows(context, ask)
+        if grader:
+            grade = partial(_ask_grader, context, grader, responses)
+            rows = await in_parallel(list(zip(context.cases, rows, strict=True)), grade, GRADED_AT_ONCE)
+        return receipt(context.step, rows)
+
+
+async def _ask_grader(
+    context: StepContext, grader: Grader, responses: Mapping[str, Response], item: tuple[Case, Row]
+) -> Row:
+    """Only while no target is being asked: a grader may keep this machine busy, or ask a judge on the same server."""
+    case, row = item
+    if not awaits_grader(case, row):
+        return row
+    key = f"\n{grader_fingerprint(case)}\n{case.id}"
+    if key not in context.journal.entries:
+        await context.activity.quiet()
+        grade = grader.start(case, responses.get(case.id) or response_in(row))
+        with suppress(GraderError):
+            await asyncio.wrap_future(grade)
+        context.journal.add(key, with_grade(case, row, grade, context.endpoint.redactor))
+    return cast(Row, context.journal.entries[key])

@@ -84,5 +84,5 @@ def answer_rows(step: Step, case: Case, shown: Case, response: Response) -> list
         }
         answer = response.answers.get(question.id)
         outcome = failed(response.failure or unusable) if answer is None else graded(question, answer)
-        rows.append(asked | facts_of(response) | outcome)
+        rows.append(asked | facts_of(response) | outcome | ({"output": response.text} if response.text else {}))
     return rows

@@ -1,9 +1,10 @@
 """YAML whose scalars stay as they were typed, within the limits."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -22,7 +23,7 @@ _YAML_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def yaml_documents(
-    text: str, path: Path, first_line: int = 1, typed: Collection[str] = (), lines: dict[int, int] | None = None
+    text: str, path: Path, first_line: int = 1, typed: Container[str] = (), lines: dict[int, int] | None = None
 ) -> list[Any]:
     """Scalars other than null stay text, so `no`, `007` and `1.10` arrive as typed; the models convert where needed.
 
@@ -117,7 +118,7 @@ def _merged(maps: Any) -> dict[str, Any]:
     return {key: value for one in reversed(maps) for key, value in one.items()}
 
 
-def parse_yaml(text: str, path: Path, first_line: int = 1, typed: Collection[str] = ()) -> Any:
+def parse_yaml(text: str, path: Path, first_line: int = 1, typed: Container[str] = ()) -> Any:
     documents = yaml_documents(text, path, first_line, typed)
     if len(documents) > 1:
         raise InputError(f"{path}:{first_line}: holds several YAML documents; keep one")
@@ -139,3 +140,11 @@ def line_of(text: str, keys: Sequence[str | int]) -> int:
             node = node.value[key]
             line = node.start_mark.line
     return line + 1
+
+
+def lines_of_items(text: str, key: str) -> list[int]:
+    """The line of each item of the list under a top-level key."""
+    with suppress(yaml.YAMLError, ValueError, AttributeError, TypeError):
+        pairs = cast(yaml.Node, yaml.compose(text, _YAML_PARSER)).value
+        return [item.start_mark.line + 1 for name, items in pairs if name.value == key for item in items.value]
+    return []

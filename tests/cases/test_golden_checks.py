@@ -76,9 +76,5 @@ def test_each_check_says_why_it_failed():
 
 
 def test_the_graders_fingerprint_follows_the_checks_alone():
-    fingerprint = grader_fingerprint(case(equals="a").checks)
-    assert (
-        grader_fingerprint(case(equals=["a"], input="other").checks)
-        == fingerprint
-        != grader_fingerprint(case(equals="b").checks)
-    )
+    fingerprint = grader_fingerprint(case(equals="a"))
+    assert grader_fingerprint(case(equals=["a"], input="other")) == fingerprint != grader_fingerprint(case(equals="b"))

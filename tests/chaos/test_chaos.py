@@ -173,7 +173,7 @@ def test_chaos(seed, undisturbed, matrices, tally, front, bucket, tmp_path, requ
         }
         assert cells == set(right)
     else:
-        assert result.gates.equals(undisturbed(kind).gates)
+        assert result.gates.remove(gate="speed").equals(undisturbed(kind).gates.remove(gate="speed"))
     directory = RunDirectory.open(run.place)
     rows = [
         (*serials(encode(row)), (entry.config, int(row["id"][1:])))

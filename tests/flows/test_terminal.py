@@ -98,7 +98,7 @@ def test_an_interruption_prints_the_command_that_resumes(command, tmp_path, inte
 def test_init_writes_a_matrix_and_replaces_nothing(offline_command):
     Path("my: data.csv").write_text("Text;Label\n" + "".join(f"ticket {n};team {n % 30}\n" for n in range(60)))
     result = offline_command("init", "my: data.csv", "--question", 'Who: "takes" it? #1', "--out", "sub/m.yaml")
-    assert result.code == 0 and "60 cases, 30 labels" in result.out
+    assert result.code == 0 and "60 cases; the text is 'text' and the label is 'label', with 30 labels" in result.out
     plan = offline_command(
         "run", "--matrix", "sub/m.yaml", "--tier", "T1", "--target", "a=http://127.0.0.1:9", "--plan"
     )

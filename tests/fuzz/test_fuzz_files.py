@@ -43,7 +43,7 @@ def decision(path):
 
 def golden(path):
     for case in read_golden(path):
-        jsonio.encode([case.id, case.state, grader_fingerprint(case.checks)])
+        jsonio.encode([case.id, case.state, grader_fingerprint(case)])
         with suppress(GraderError):
             assert grade(case, '{"a": "b"}')
 

@@ -37,7 +37,7 @@ def sitting(target, bucket, tmp_path, monkeypatch):
         plan = make_plan(RunSettings(tier="T1", **settings), [parse_target(f"a={target.url}")])
         with open_run(plan) as directory:
             async with aclosing(Session(plan, directory, Events("run"))) as session:
-                await session.check_health("a")
+                await session.greet("a")
                 for step in plan.steps:
                     if step.suite == "items" and step.run in repeats:
                         await session.run_step(step, last_attempt=True)

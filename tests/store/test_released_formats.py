@@ -96,5 +96,7 @@ def test_a_killed_sweep_of_format_1_resumes(command):
 def test_requests_are_those_that_released_references_were_made_with(command, options, count, digest):
     with scripted(lambda request: (200, HEALTHY if request.method == "GET" else {})) as server:
         command("run", "--matrix=builtin", "--tier=T0", f"--target=a={server.url}{options}", "--skip=latency")
-    sent = sorted({request.path.encode() + request.content for request in server.posts})
+    sent = sorted(
+        {request.path.encode() + request.content for request in server.posts if b"1 + 1 = 2" not in request.content}
+    )
     assert (len(sent), hashlib.sha256(b"\n".join(sent)).hexdigest()[:16]) == (count, digest)

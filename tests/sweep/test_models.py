@@ -108,8 +108,8 @@ def test_plan_sends_nothing_and_loads_nothing_heavy(offline_command, serve):
     code = f"import sys; from dgem_matrix.cli.main import main; main({call}); print(*sys.modules)"
     *lines, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert lines == [
-        "  a: openai, 2.0 min or more at 6 a minute",
-        "  b: openai",
+        "  a: openai, 2.0 min or more at 6 a minute, about 3 prompt tokens",
+        "  b: openai, about 3 prompt tokens",
         "2 models x 4 cases x 3 trials = 24 calls",
     ]
     assert not {"prefect", "httpx", "aiohttp", "polars", "numpy", "jinja2", "fsspec"} & set(modules.split())
@@ -127,7 +127,7 @@ def test_plan_sends_nothing_and_loads_nothing_heavy(offline_command, serve):
         ("--target a=no_such_module:f", "No module named 'no_such_module'"),
         ("--target a=os:getcwd", "(model, messages, parameters)"),
         ("--target a=URL --trials 0", "--trials"),
-        ("--target a=URL --parameter stream=true", "no parameter to set"),
+        ("--target a=URL --parameter n=2", "no parameter to set"),
         ("--target a=URL --parameter hot", "KEY=VALUE"),
         ("--target a=URL --prompt Answer.", "has no {input}"),
         ("--target a=URL --smoke cases.jsonl", "would replace cases.jsonl"),

@@ -1,49 +1,65 @@
-"""The shape of a golden case in a file."""
+"""The shape of a chat case in a file."""
 
-from functools import cache
-from typing import Any, Literal
+import re
+from functools import cache, lru_cache
+from typing import Any
 
 from pydantic import AliasChoices, Field, create_model, field_validator
 
+from dgem_matrix import inputs
 from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.reading import Reading, as_input
 from dgem_matrix.cases.records import NOTES
-from dgem_matrix.checks.base import Filled, not_blank
+from dgem_matrix.cases.tables import column_name
+from dgem_matrix.checks.base import Check, Filled, not_blank
+from dgem_matrix.checks.number import as_number
 from dgem_matrix.checks.registry import CHECKS, check_keys
 from dgem_matrix.checks.structure import JsonCheck
-from dgem_matrix.definition.base import Strict
-from dgem_matrix.jsonio import Json, present
+from dgem_matrix.definition.base import Messages, Strict
+from dgem_matrix.jsonio import Json, as_text, dig, present
 
-
-class Message(Strict):
-    role: Literal["system", "developer", "user", "assistant"]
-    content: str
-    name: str | None = None
+# Beside `input`, only these go to the server. Beside `messages`, every key does that is not ours.
+REQUEST_KEYS = (
+    *("tools", "tool_choice", "parallel_tool_calls", "response_format", "stream", "stream_options", "stop", "seed"),
+    *("temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "presence_penalty"),
+    *("frequency_penalty", "repetition_penalty", "logit_bias", "logprobs", "top_logprobs", "reasoning_effort"),
+    "chat_template_kwargs",
+)
+ALIASES = {"prompt": "input", "question": "input", "expected": "equals", "category": "subset", "custom_id": "id"}
+_WRAPPERS = ("body", "request")
+_PREFILL_KEYS = ("continue_final_message", "model")  # a fine-tuning file has neither
 
 
 class _Entry(Strict):
     case_id: Filled | None = Field(None, max_length=256, validation_alias=AliasChoices("case_id", "id"))
     subset: str | None = None
-    input: list[Message] = Field(min_length=1, description="Text, or chat messages")
+    input: Messages = Field(description="Text, or chat messages")
     strict_json: bool = Field(False, description="JSON in a code fence does not pass")
+    tolerance: float = Field(0, ge=0, description="Of `number`")
+    critical: bool = Field(False, description="The run FAILs if this case alone breaks")
 
-    @field_validator("input", mode="before", json_schema_input_type=str | list[Message])
+    @field_validator("input", mode="before", json_schema_input_type=str | list[Json])
     @classmethod
     def _messages(cls, value: Any) -> Any:
         if isinstance(value, str | int | float):
             return [{"role": "user", "content": not_blank(str(value))}]
         if not isinstance(value, list):
             raise ValueError("should be text, or a list of messages with `role` and `content`")
-        return value
+        return [
+            one | {"content": str(one["content"])}
+            if type(dig(one, "content")) is int or isinstance(dig(one, "content"), float)
+            else one
+            for one in value
+        ]
 
-    def case(self, position: int) -> Case:
-        values = {key: value for key in CHECKS if (value := getattr(self, key)) not in (None, [])}
+    def checks(self) -> tuple[Check, ...]:
+        values = {key: value for key in CHECKS if (value := getattr(self, key)) is not None}
+        values = {key: value for key, value in values.items() if value != [] or key == "tool_calls"}
         if self.strict_json and not any(issubclass(CHECKS[key], JsonCheck) for key in values):
             values["json_schema"] = {}
-        if not values:
-            raise ValueError("the case has no checks; give must_include, equals, regex, json_fields or another")
-        checks = tuple(CHECKS[key](key, value, self.strict_json) for key, value in values.items())
-        messages = [message.model_dump(exclude_none=True) for message in self.input]
-        return Case((self.case_id or f"case-{position}").strip(), messages, (), self.subset, checks=checks)
+        if self.tolerance and "number" not in values:
+            raise ValueError("`tolerance` goes with `number`")
+        return tuple(CHECKS[key](key, value, self.strict_json, self.tolerance) for key, value in values.items())
 
 
 @cache
@@ -57,14 +73,109 @@ def golden_entry() -> type[_Entry]:
     return _with_checks(tuple(CHECKS))
 
 
-def golden_case(record: Any, position: int = 1) -> Case:
-    if isinstance(record, dict):
-        record = {key: value for key, value in record.items() if key not in NOTES and value is not None}
-    return golden_entry().model_validate(record).case(position)
+def own_keys() -> set[str]:
+    return {*golden_entry().model_fields, "id", "answer"}
+
+
+def request_in(record: Any) -> Json | None:
+    """The chat request that a record is, or holds as a Batch API line or a log's line does."""
+    found = (record, *(dig(record, key) for key in _WRAPPERS), dig(record, "request", "body"))
+    return next((one for one in found if isinstance(one, dict) and "messages" in one), None)
+
+
+@lru_cache(maxsize=1024)
+def near_miss(key: str) -> str:
+    """A hint, if the key is not ours and looks like a slip for one that is."""
+    is_known = key in (*REQUEST_KEYS, *NOTES, *own_keys(), *ALIASES, "messages", "model")
+    return "" if is_known else inputs.suggest(key, own_keys() | {"expected"}, cutoff=0.84)
+
+
+def _split_request(record: Json, request: Json) -> tuple[Json, Json]:
+    """Our keys, and the rest of the request. Around a wrapped request, keys that are not ours are the log's own."""
+    for key in record:
+        if hint := near_miss(key):
+            raise ValueError(f"unknown key {key!r}{hint}")
+    if "input" in record and request is record:
+        raise ValueError("give `input` or `messages`, not both")
+    ours = own_keys() - {"input"} | {"expected", "category", "custom_id"}
+    own = {ALIASES.get(key, key): value for key, value in record.items() if key in ours and value is not None}
+    taken = (ours | set(NOTES)) - {"metadata"} if request is record else set()
+    body = {key: value for key, value in request.items() if key not in taken and key not in ("messages", "model")}
+    return own | {"input": request["messages"]}, body
+
+
+def _split_plain(record: Json, reading: Reading) -> tuple[Json, Json]:
+    """Keys may be spelt as the columns of a table are."""
+    roles = {"input": reading.text_column, "label": reading.label_column, "answer": reading.answer_column}
+    renamed = {column_name(name): role for role, name in roles.items() if name}
+    named = {column_name(key): value for key, value in record.items() if value is not None}
+    own: Json = {}
+    for key, value in named.items():
+        name = renamed.get(key) or (key if ALIASES.get(key) in (*named, *renamed.values()) else ALIASES.get(key, key))
+        is_unused = name not in own_keys() and (renamed or key in reading.variables)
+        if name in own:
+            raise ValueError("`prompt` and `question` could each be the input; say which with --text-column")
+        if not (
+            is_unused or name in NOTES or name in REQUEST_KEYS or (name in renamed.values() and key not in renamed)
+        ):
+            own[name] = value
+    return own, {key: value for key, value in named.items() if key in REQUEST_KEYS and key not in reading.variables}
+
+
+def _answer_check(answer: Any) -> Json:
+    """GSM8K gives the number after its worked solution."""
+    text = str(answer).rpartition("####")[2].strip() if isinstance(answer, str | int | float) else ""
+    is_number = as_number(text) is not None and not re.match(r"0\d", text)
+    return {"number": text} if is_number else {"target": text or answer}
+
+
+def golden_case(record: Any, position: int = 1, reading: Reading | None = None) -> Case:
+    reading = reading or Reading()
+    if not isinstance(record, dict):
+        raise ValueError("should be an object with keys")
+    request = request_in(record)
+    variables = {
+        name: as_text(value)
+        for key, value in record.items()
+        if (name := column_name(key)) in reading.variables and value is not None
+    }
+    own, body = _split_request(record, request) if request else _split_plain(record, reading)
+    if "answer" in own:
+        own = _answer_check(own.pop("answer")) | own
+    if variables:
+        own.setdefault("input", as_input(variables))
+    entry = golden_entry().model_validate(own)
+    messages, checks = entry.input, entry.checks()
+    is_example = request is record and not checks and not record.keys() & _PREFILL_KEYS
+    if is_example and len(messages) > 1 and messages[-1]["role"] == "assistant" and not messages[-1].get("prefix"):
+        messages = messages[:-1]
+    if entry.critical and not (checks or reading.has_grader):
+        raise ValueError("a `critical` case needs a check")
+    notes = {key: record[key] for key in NOTES if reading.has_grader and record.get(key) is not None}
+    id = (entry.case_id or f"case-{position}").strip()
+    return Case(
+        id,
+        messages,
+        (),
+        entry.subset,
+        checks=checks,
+        body=body,
+        variables=variables,
+        notes=notes,
+        critical=entry.critical,
+    )
 
 
 def golden_record(case: Case) -> Json:
     """The reverse of `golden_case`."""
-    text = case.state[0]["content"]
-    given = text if case.state == [{"role": "user", "content": text}] else case.state
-    return present(case_id=case.id, input=given, subset=case.subset) | check_keys(case.checks)
+    text = case.state[0].get("content")
+    given = text if isinstance(text, str) and case.state == [{"role": "user", "content": text}] else case.state
+    asked = {"body": {"messages": case.state} | case.body} if case.body else {"input": given}
+    own = present(case_id=case.id, subset=case.subset, critical=case.critical or None)
+    return (
+        own
+        | asked
+        | dict(case.variables)
+        | case.notes
+        | {key: value for key, value in check_keys(case.checks).items() if key in own_keys()}
+    )

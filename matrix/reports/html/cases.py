@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from dgem_matrix.cases.model import Case, label_text
 from dgem_matrix.jsonio import Json
@@ -10,7 +9,6 @@ from dgem_matrix.reports.html.listing import LONG_TEXT, Listing, clip, input_fie
 from dgem_matrix.scoring.changed import MEANINGS, Asked, ChangedCase, Repeat, answers_to
 from dgem_matrix.scoring.pairing import CASE
 from dgem_matrix.scoring.run import RunScores
-from dgem_matrix.store.directory import RunDirectory
 
 MOST_DETAILED = 3_000
 _MOST_QUESTIONS = 12
@@ -72,9 +70,9 @@ def _detail(one: ChangedCase, case: Case | None, questions: list[Asked], sides: 
     }
 
 
-def _details(directory: RunDirectory, scores: RunScores, cases: Sequence[ChangedCase]) -> Iterator[Json | None]:
+def _details(scores: RunScores, cases: Sequence[ChangedCase]) -> Iterator[Json | None]:
     wanted = [one for one in cases if not scores.matrix.suites[one.suite].frozen][:MOST_DETAILED]
-    answers, stored, left = answers_to(scores, wanted), cache(directory.cases), len(wanted)
+    answers, stored, left = answers_to(scores, wanted), scores.cases, len(wanted)
     for one in cases:
         if scores.matrix.suites[one.suite].frozen:
             yield None
@@ -98,7 +96,7 @@ def _sizes(scores: RunScores, cases: Sequence[ChangedCase]) -> list[tuple[str, s
     return sizes if len(sizes) <= _MOST_PLACES else []
 
 
-def case_listing(directory: RunDirectory, scores: RunScores, cases: Sequence[ChangedCase]) -> Listing:
+def case_listing(scores: RunScores, cases: Sequence[ChangedCase]) -> Listing:
     about = {
         "page": "run",
         "tags": ["kind", "target", "suite", "subset"],
@@ -107,4 +105,4 @@ def case_listing(directory: RunDirectory, scores: RunScores, cases: Sequence[Cha
         "sizes": _sizes(scores, cases),
     }
     rows = ({"id": clip(one.case), "tags": (one.kind, one.target, one.suite, clip(one.subset or ""))} for one in cases)
-    return listing(len(cases), about, rows, _details(directory, scores, cases))
+    return listing(len(cases), about, rows, _details(scores, cases))

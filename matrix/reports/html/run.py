@@ -14,7 +14,6 @@ from dgem_matrix.reports.report import by_rule_v2, facts, targets_table
 from dgem_matrix.reports.tables import of_suite_kinds
 from dgem_matrix.scoring.changed import KINDS, MEANINGS, changed_cases
 from dgem_matrix.scoring.run import RunScores
-from dgem_matrix.store.directory import RunDirectory
 
 
 def _with_weak_subsets(judgement: Judgement) -> set[str]:
@@ -26,7 +25,7 @@ def _with_weak_subsets(judgement: Judgement) -> set[str]:
     return {gate.name for gate in judgement.gates if is_weak(gate.finding.figures)}
 
 
-def render_html(directory: RunDirectory, scores: RunScores, judgement: Judgement, tables: Mapping[str, Table]) -> str:
+def render_html(scores: RunScores, judgement: Judgement, tables: Mapping[str, Table]) -> str:
     cases = changed_cases(scores)
     verdicts = cards(judgement, cases)
     ranks = {card.target: rank for rank, card in enumerate(verdicts)}
@@ -43,7 +42,7 @@ def render_html(directory: RunDirectory, scores: RunScores, judgement: Judgement
         by_rule_v2=by_rule_v2(scores, judgement),
         meanings=MEANINGS,
         forests=plots.forests(scores, judgement, (card.target for card in verdicts)),
-        listing=case_listing(directory, scores, cases),
+        listing=case_listing(scores, cases),
         compared=bool(scores.repeats),
         accuracy=plots.accuracy(scores, judgement),
         diagrams=diagrams(scores),

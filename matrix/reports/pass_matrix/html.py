@@ -23,7 +23,7 @@ def _trial(trial: Trial) -> Json:
     checks = sorted(trial.checks, key=lambda check: check.passed)
     return {
         "mark": _MARKS[trial.passed],
-        "output": trial.output and clip(trial.output, LONG_TEXT),
+        "output": clip(trial.reply, LONG_TEXT) or trial.output,
         "error": trial.fault and clip(trial.fault),
         "checks": [(check.passed, clip(check.check), clip(check.detail or "")) for check in checks[:_MOST_CHECKS]],
         "more": max(len(checks) - _MOST_CHECKS, 0),

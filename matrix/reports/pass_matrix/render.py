@@ -49,13 +49,13 @@ def _finding(cell: Cell) -> Iterator[tuple[str, ...]]:
                 for one in failed[:_CHECKS_SHOWN]
             ),
             *_more(len(failed), _CHECKS_SHOWN),
-            f"  output: {shortened(trial.output or '')}",
+            f"  output: {shortened(trial.reply)}",
         )
     if None in outcomes:
         trial = cell.trials[outcomes.index(None)]
         yield (
             f"not graded in {outcomes.count(None)} of {len(outcomes)}: {shortened(str(trial.fault))}",
-            *[f"  output: {shortened(trial.output or '')}"] * bool(trial.output),
+            *[f"  output: {shortened(trial.reply)}"] * bool(trial.reply),
         )
 
 
