@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from dgem_matrix import inputs
-from dgem_matrix.cases import labelled, records, tables
+from dgem_matrix.cases import columns, labelled, records, tables
 from dgem_matrix.cases.model import Case, Question, QuestionType, yes_or_no
 from dgem_matrix.cases.reading import Reading
 from dgem_matrix.definition.base import Strict
@@ -97,16 +97,16 @@ def _case(record: Any, position: int) -> Case:
 
 
 def _labelled(path: Path, table: tables.Sheet, question: str | None, reading: Reading) -> list[Case]:
-    found = labelled.labelled_cases(path, table, question, reading)
+    found = ((example.line, case) for example, case in labelled.labelled_cases(path, table, question, reading))
     return records.collect(path, found, lambda case, _: case, CaseEntry)
 
 
 def read_cases(path: Path, question: str | None = None, reading: Reading | None = None) -> list[Case]:
     """Labelled examples, of which `question` is asked, or cases that bring their own questions."""
     reading = reading or Reading()
-    is_header = partial(labelled.is_header, reading)
+    is_header = partial(columns.is_header, reading)
     if tables.is_table(path):
-        return _labelled(path, tables.read_table(path, is_header, labelled.WANTED), question, reading)
+        return _labelled(path, tables.read_table(path, is_header, columns.WANTED), question, reading)
     found = records.read_records(path, typed=("state", "expected"))
     head = list(islice(found, 1))
     found = chain(head, found)

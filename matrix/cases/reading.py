@@ -11,8 +11,12 @@ from dgem_matrix.cases.golden.prompt import placeholders
 from dgem_matrix.cases.tables import column_name
 from dgem_matrix.checks.registry import CHECKS
 from dgem_matrix.errors import InputError
-from dgem_matrix.jsonio import Template
+from dgem_matrix.jsonio import Template, as_text
 from dgem_matrix.text import some
+
+
+class TwoReadings(InputError):
+    """A file that could mean two things, so no other reader should take it in silence."""
 
 
 @dataclass(frozen=True)
@@ -26,18 +30,17 @@ class Reading:
     said: list[str] = field(default_factory=list)
 
     @cached_property
+    def roles(self) -> dict[str, str]:
+        """The columns that flags name, each with the key of a chat case that it stands for."""
+        flags = {"input": self.text_column, "label": self.label_column, "answer": self.answer_column}
+        return {column_name(name): key for key, name in flags.items() if name}
+
+    @cached_property
     def variables(self) -> set[str]:
         """The columns that templates name. One that holds the right answer is never filled in."""
         named = set().union(*map(placeholders, self.templates))
-        hidden = {
-            "input",
-            "label",
-            "answer",
-            "expected",
-            *CHECKS,
-            *map(column_name, filter(None, (self.label_column, self.answer_column))),
-        }
-        return named - hidden
+        answers = [name for name, key in self.roles.items() if key != "input"]
+        return named - {"input", "answer", "expected", *CHECKS, *answers}
 
     def given(self, role: Literal["text", "label", "answer"], columns: Collection[str], place: str) -> str | None:
         """The column that a flag names."""
@@ -59,6 +62,13 @@ class Reading:
 
 def quoted(names: Iterable[str]) -> str:
     return some([repr(name) for name in names], 8)
+
+
+def as_variable(value: Any) -> str:
+    """A number keeps its spelling, as in 9.50."""
+    if value is None:
+        return ""
+    return str(value) if isinstance(value, float) else as_text(value)
 
 
 def as_input(variables: Mapping[str, str]) -> str:

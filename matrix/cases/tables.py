@@ -15,12 +15,14 @@ from dgem_matrix import inputs, limits
 from dgem_matrix.errors import InputError
 from dgem_matrix.syntax.json_text import parse_json
 from dgem_matrix.syntax.yaml_text import parse_yaml
-from dgem_matrix.text import some
+from dgem_matrix.text import shortened, some
 
 _DELIMITERS = ",;\t|"
-_COLUMN_NAME = re.compile(r"|[^\W\d][\w.:/()#-]{0,39}( [\w/()#-]{1,20}){0,3}")
-_OR_FLAGS = "or give --text-column with --label-column or --answer-column"
 Cells = Iterator[tuple[int, list[str]]]
+
+
+class UnknownColumns(InputError):
+    """A reader cannot place the columns, so the file may well be of another kind."""
 
 
 @dataclass(frozen=True)
@@ -75,32 +77,40 @@ def _rows(cells: Cells, names: list[str], path: Path) -> Iterator[tuple[int, dic
         yield line, {name: row[at] if at < len(row) else "" for at, name in kept}
 
 
-def _no_header(text: str, path: Path, wanted: str) -> InputError:
-    rows: list[tuple[int, list[str]]] = []
+def _first_rows(text: str, path: Path) -> list[tuple[int, list[str]]]:
+    """Under the separator that makes the most cells of them."""
+    readings: list[list[tuple[int, list[str]]]] = [[]]
     for delimiter in _DELIMITERS:
         with suppress(InputError):
-            rows = max(
-                rows,
-                list(islice(_cells(text, delimiter, path), limits.HEADER_LINES)),
-                key=lambda found: sum(len(row) for _, row in found),
-            )
-    width = max((len(row) for _, row in rows), default=0)
-    line, first = next(((line, row) for line, row in rows if len(row) == width), (1, []))
-    letters = ascii_uppercase[: width - 2]
-    if len(letters) > 1 and all(row[-1] in tuple(letters) for _, row in rows):
-        return InputError(f"{path}:1: no header row; add this as the first line: question,{','.join(letters)},answer")
-    if first and all(_COLUMN_NAME.fullmatch(cell) for cell in first):
-        return InputError(
-            f"{path}:{line}: cannot tell what the columns {some(list(map(repr, first)), 8)} hold; name them "
-            f"{wanted}, {_OR_FLAGS}"
-        )
-    return InputError(f"{path}:1: no header row; name the columns {wanted}")
+            readings.append(list(islice(_cells(text, delimiter, path), limits.HEADER_LINES)))
+    return max(readings, key=lambda rows: sum(len(row) for _, row in rows))
+
+
+def _check_bare_quiz(rows: list[tuple[int, list[str]]], path: Path) -> None:
+    """Questions with options and a letter, as MMLU has them. An option may well be a word that names a column."""
+    letters = list(ascii_uppercase[: len(rows[0][1][1:-1])]) if rows else []
+    if len(letters) > 1 and all(row[-1] in letters for _, row in rows):
+        raise InputError(f"{path}:1: no header row; add this as the first line: question,{','.join(letters)},answer")
+
+
+def _no_header(rows: list[tuple[int, list[str]]], path: Path, wanted: str) -> UnknownColumns:
+    """A row of names that we do not know looks like a row of data, so the message fits both."""
+    if not rows:
+        return UnknownColumns(f"{path}:1: cannot read any row; name the columns {wanted} in a header row")
+    line, widest = max(rows, key=lambda row: len(row[1]))
+    names = some([repr(shortened(cell, 40)) for cell in widest], 8)
+    return UnknownColumns(
+        f"{path}:{line}: cannot tell what the columns {names} hold; name them {wanted} in a header row, or give "
+        "--text-column with --label-column or --answer-column"
+    )
 
 
 def read_table(path: Path, is_header: Callable[[Collection[str]], bool], wanted: str) -> Sheet:
     """The header is the first row, under any separator, with two names or more that `is_header` accepts."""
     text = inputs.read_text(path, limits.CASE_FILE_BYTES)
     csv.field_size_limit(limits.FIELD_CHARS)
+    first_rows = _first_rows(text, path)
+    _check_bare_quiz(first_rows, path)
     headers = []
     for delimiter in _DELIMITERS:
         with suppress(InputError):  # quotes make sense under the right separator only
@@ -112,7 +122,7 @@ def read_table(path: Path, is_header: Callable[[Collection[str]], bool], wanted:
     if not headers and is_header(only := [column_name(text.partition("\n")[0].strip('" '))]):
         headers.append((1, "\t" if path.suffix.lower() != ".csv" else ",", only))
     if not headers:
-        raise _no_header(text, path, wanted)
+        raise _no_header(first_rows, path, wanted)
     line, delimiter, names = min(headers)
     columns = [name for name in names if name and not name.startswith(("#", "unnamed:"))]
     if len(columns) > limits.COLUMNS:

@@ -22,6 +22,7 @@ KINDS = (
     *(f"{case}contains{how}" for case in ("", "i") for how in ("", "-all", "-any")),
     *("equals", "starts-with", "regex", "is-json", "contains-json"),
 )
+_BRACKETS_TRIED = 200
 
 
 class Assertion(Strict):
@@ -46,6 +47,8 @@ class Assertion(Strict):
         if isinstance(self.value, str) and self.value.startswith(("file://", "package:")):
             raise ValueError(f"cannot run `{kind}` with a value from a file; write the value here")
         if kind.endswith("json"):
+            if not isinstance(self.value or {}, dict):
+                raise ValueError(f"the value of `{kind}` should be a JSON Schema")
             usable_schema(self.value or {})
         elif isinstance(self.value, dict) and kind != "equals":
             raise ValueError(f"the value of `{kind}` should be text")
@@ -56,13 +59,16 @@ class Assertion(Strict):
         return self
 
 
-def _json_values(text: str, whole: bool) -> Iterator[Any]:
-    starts = [match.start() for match in islice(re.finditer(r"[\[{]", text), 200)]
-    for start in [0] if whole else starts:
+def _whole_json(text: str) -> Iterator[Any]:
+    """One value, or none."""
+    with suppress(ValueError, RecursionError):
+        yield json.loads(text, parse_constant=no_constant)
+
+
+def _json_within(text: str) -> Iterator[Any]:
+    for bracket in islice(re.finditer(r"[\[{]", text), _BRACKETS_TRIED):
         with suppress(ValueError, RecursionError):
-            yield (
-                json.loads(text, parse_constant=no_constant) if whole else json.JSONDecoder().raw_decode(text, start)[0]
-            )
+            yield json.JSONDecoder().raw_decode(text, bracket.start())[0]
 
 
 def _text(value: Any) -> str:
@@ -71,9 +77,10 @@ def _text(value: Any) -> str:
 
 def _holds(kind: str, value: Any, output: str) -> bool:
     if kind.endswith("json"):
-        return any(not schema_violation(value or {}, found) for found in _json_values(output, kind == "is-json"))
+        values = _whole_json(output) if kind == "is-json" else _json_within(output)
+        return any(not schema_violation(value or {}, found) for found in values)
     if kind == "equals":
-        return value in _json_values(output, True) if isinstance(value, dict | list) else output == _text(value)
+        return value in _whole_json(output) if isinstance(value, dict | list) else output == _text(value)
     if kind == "regex":
         return patterns.search(_text(value), output, ignore_case=False)
     if kind == "starts-with":
@@ -93,4 +100,5 @@ class Assertions(Check):
             kind, value = assertion["type"], assertion.get("value")
             holds = _holds(kind.removeprefix("not-"), value, response.answer)
             name = kind if value is None else f"{kind} {json.dumps(value, ensure_ascii=False)}"
-            yield result_of(name, "" if holds != kind.startswith("not-") else "matched" if holds else "no match")
+            fault = "matched" if holds else "no match"
+            yield result_of(name, fault if holds == kind.startswith("not-") else "")

@@ -49,5 +49,6 @@ def _of_labels(labels: tuple[str, ...]) -> str:
 
 
 def grader_fingerprint(case: "Case") -> str:
-    more = [_of_labels(case.labels)] if case.labels else []
-    return fingerprint((GRADER_VERSION, check_keys(case.checks), *more, *filter(None, [case.notes])))
+    labels = _of_labels(case.labels) if case.labels else None
+    where_set = filter(None, (labels, case.notes))
+    return fingerprint((GRADER_VERSION, check_keys(case.checks), *where_set))

@@ -71,12 +71,11 @@ def _match(key: str, alternatives: list[str], folded_answer: str) -> CheckResult
 
 class AnyOf(Check):
     def grade(self, case: Any, response: Response) -> Iterator[CheckResult]:
-        is_letter = self.key == "target" and all(re.fullmatch(r"[A-Z]", one) for one in self.value)  # "a dog" is not A
-        yield _match(
-            self.key,
-            self.value,
-            folded(written_letter(response.answer.strip()) or "" if is_letter else response.answer),
-        )
+        answer = response.answer
+        wants_a_letter = self.key == "target" and all(re.fullmatch(r"[A-Z]", one) for one in self.value)
+        if wants_a_letter:  # "a dog" is not A
+            answer = written_letter(answer.strip()) or ""
+        yield _match(self.key, self.value, folded(answer))
 
     def spelled(self) -> Json:
         return {self.key: _plain(self.value)}

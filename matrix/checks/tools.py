@@ -68,6 +68,11 @@ def call_fault(call: ToolCall, tools: Mapping[str, Any]) -> str:
     return fault and f"the arguments of {call.name} break its schema: {fault}"
 
 
+def _gap(wanted: Json, call: ToolCall) -> str | None:
+    """What the call lacks of the wanted one: empty if nothing, and None if it is to another tool."""
+    return lacking(wanted["arguments"], arguments_of(call), call.name) if call.name == wanted["name"] else None
+
+
 def _can_pair(fits: list[list[bool]]) -> bool:
     """Whether each wanted call gets a call of its own, by augmenting paths (Kuhn 1955)."""
     owners: dict[int, int] = {}
@@ -95,16 +100,11 @@ class ToolCalls(Check):
             return fault
         if sorted(call.name for call in calls) != sorted(wanted["name"] for wanted in self.value):
             return f"called {some([call.name for call in calls]) or 'no tool'}"
-        gaps = [
-            [
-                lacking(wanted["arguments"], arguments_of(call), call.name) if call.name == wanted["name"] else None
-                for call in calls
-            ]
-            for wanted in self.value
-        ]
+        gaps = [[_gap(wanted, call) for call in calls] for wanted in self.value]
         if _can_pair([[gap == "" for gap in row] for row in gaps]):
             return ""
-        return next((gap for row in gaps if "" not in row for gap in row if gap), "one call stands for two")
+        unmet = [row for row in gaps if "" not in row]
+        return next(filter(None, unmet[0])) if unmet else "one call stands for two"
 
     def grade(self, case: "Case", response: Response) -> Iterator[CheckResult]:
         names = ", ".join(wanted["name"] for wanted in self.value) or "none"

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from dgem_matrix.cases.model import Case
-from dgem_matrix.cases.reading import Reading
+from dgem_matrix.cases.reading import Reading, TwoReadings
+from dgem_matrix.cases.tables import UnknownColumns
 from dgem_matrix.client.target import Target
 from dgem_matrix.definition.model import Matrix
 from dgem_matrix.definition.suite import AnswerSuite
@@ -29,7 +30,7 @@ class Choice(NamedTuple):
 
 
 def _are_only_labelled(cases: list[Case]) -> bool:
-    """Sent as they are, such texts would ask the model nothing."""
+    """With no prompt of the user's own, such cases are better asked as decisions, which have probabilities."""
     return all(
         [check.key for check in case.checks] == ["label"] and len(case.state) == 1 and not case.body for case in cases
     )
@@ -44,25 +45,31 @@ def read_either_kind(
     shapes = {"golden cases": chat, "labelled cases": labelled}
     if settings.command == "sweep" or settings.answer_column or settings.grader:
         del shapes["labelled cases"]
-    elif settings.question or not can_chat:
+    elif settings.question:
+        del shapes["golden cases"]
+    elif not can_chat:
         shapes = dict(reversed(shapes.items()))
-    causes: dict[str, str] = {}
+    errors: dict[str, InputError] = {}
     for name, shape in shapes.items():
-        suite, attempt = (
-            SUITE_KINDS[shape["kind"]].model_validate(shape | {"file": str(file)}),
-            replace(reading, said=[]),
-        )
+        suite = cast(AnswerSuite, SUITE_KINDS[shape["kind"]].model_validate(shape | {"file": str(file)}))
+        attempt = replace(reading, said=[])
         try:
-            cases = cast(AnswerSuite, suite).read_file(file, attempt)
+            cases = suite.read_file(file, attempt)
+        except TwoReadings:
+            raise
         except InputError as error:
-            causes.setdefault(str(error), name)
+            errors[name] = error
             continue
-        if len(shapes) > 1 and not reading.templates and _are_only_labelled(cases):
+        is_first_of_two = len(shapes) > 1 and not errors
+        if is_first_of_two and not reading.templates and _are_only_labelled(cases):
             continue
         if any(len(question.labels) > LETTERS for case in cases for question in case.questions):
             shape = shape | {"via": "adapter"}
         reading.said.extend(attempt.said)
         return shape, cases
+    # A reader that knew the columns has the cause; the other only met a file of another kind.
+    telling = {name: error for name, error in errors.items() if not isinstance(error, UnknownColumns)} or errors
+    causes = {str(error): name for name, error in telling.items()}
     raise InputError("\n".join(cause if len(causes) == 1 else f"as {name}: {cause}" for cause, name in causes.items()))
 
 

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from dgem_matrix.cases.digest import case_digest
 from dgem_matrix.cases.golden.entry import golden_record
 from dgem_matrix.cases.golden.prompt import wrap
 from dgem_matrix.cases.golden.reader import read_golden
 from dgem_matrix.checks.registry import check_keys
 from dgem_matrix.errors import InputError
+from dgem_matrix.response import Response, ToolCall
 from tests.support.grading import grade
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
@@ -86,31 +88,6 @@ def test_files_of_openai_evals_and_inspect(read, record, right, wrong):
 
 
 @pytest.mark.parametrize(
-    ("assertion", "keys"),
-    [
-        ("007", {"equals": "007"}),
-        ("note: call back", {"equals": "note: call back"}),
-        ("equals: 1,000", {"equals": "1,000"}),
-        ("not-equals: no", {"not_equals": "no"}),
-        ("icontains: 1,000", {"must_include": ["1,000"]}),
-        ("not-contains: sorry", {"must_not_include": ["sorry"]}),
-        ("contains-any: a, b", {"must_include": [["a", "b"]]}),
-        ("contains-all: a, b", {"must_include": ["a", "b"]}),
-        ("starts-with: Dear", {"starts_with": "Dear"}),
-        ("regex: ^A", {"regex": ["(?-i:^A)"]}),
-        ("is-json", {"json_schema": {}, "strict_json": True}),
-    ],
-)
-def test_promptfoo_assertions(read, assertion, keys):
-    assert seen(read("csv", f'topic,__expected\nbikes,"{assertion}"\n')) == [("case-1", "bikes", keys)]
-
-
-def test_promptfoo_with_several_variables_and_assertions(read):
-    cases = read("csv", "language,text,__expected1,__expected2,__description\nFrench,Hi,contains: a,contains: b,x\n")
-    assert seen(cases) == [("case-1", "language: French\ntext: Hi", {"must_include": ["a", "b"]})]
-
-
-@pytest.mark.parametrize(
     ("keys", "cause"),
     [
         ({"must_inclde": "a"}, "did you mean 'must_include'"),
@@ -147,13 +124,11 @@ def test_a_fault_is_refused_with_file_and_line(read, suffix, start, keys, cause)
         ("input,equals\na,1,000", "2: more cells"),
         ("input,must_include\na,b|c", "2: .*one text or several"),
         ('input,must_not_include\na,"[14, 30]"', "2: .*one text or several"),
-        ("q,__expected\na,llm-rubric: is kind", "2: cannot run"),
-        ("q,__expected\na,similar(0.8): b", "2: cannot run"),
-        ("q,__expected\na,javascript: true", "2: cannot run"),
-        ("q,__expected\na,file://check.py", "2: cannot run"),
-        ("q,__expected\na,contains:", "2: .*cannot be empty"),
-        ("q,__expected\na,contians: b", "2: .*did you mean 'contains'"),
-        ("q,__expected\nfile://a.txt,b", "2: .*not loaded"),
+        ("number,question,answer\n1,a,5", "2: `answer` and `number` could each be the answer; .*--answer-column"),
+        ("prompt,question,equals\na,b,c", "2: .*could each be the input; .*--text-column"),
+        ("input,equals,tolerance\na,5,1", "2: `tolerance` goes with `number`"),
+        ("input,equals,temperature\na,b,n/a", "2: temperature: 'n/a' is not JSON"),
+        ("input,critical\na,true", "2: a `critical` case needs a check"),
     ],
 )
 def test_a_fault_in_a_table(read, text, fault):
@@ -182,8 +157,19 @@ def test_written_cases_read_back_the_same(read, tmp_path):
 
 def test_the_examples_in_the_docs_pass_a_right_answer(read):
     page = (Path(__file__).parents[2] / "docs/golden-cases.md").read_text()
-    cases = [
-        case for suffix, text in re.findall(r"```(yaml|csv)\n(.*?)```", page, re.DOTALL) for case in read(suffix, text)
-    ]
-    outputs = ["Fourteen days", '{"id": "007", "total": 1000}', "14 days", "1,000"]
-    assert all(result.passed for case, output in zip(cases, outputs, strict=True) for result in grade(case, output))
+    examples = re.findall(r"```(yaml|csv|jsonl)\n(.*?)```", page, re.DOTALL)
+    cases = [case for suffix, text in examples for case in read(suffix, text)]
+    right = {
+        "refund-window": Response(text="Fourteen days"),
+        "order-json": Response(text='{"id": "007", "total": 1000}'),
+        "price": Response(text="1,000"),
+        "stock": Response(tool_calls=[ToolCall("stock", '{"item": 7}')]),
+    }
+    assert {case.id for case in cases} == right.keys()
+    assert all(one.passed for case in cases for check in case.checks for one in check.grade(case, right[case.id]))
+
+
+def test_the_order_of_a_plain_messages_keys_is_not_in_its_digest(read):
+    turned = [{"name": None, "content": message["content"], "role": message["role"]} for message in CHAT]
+    one, other = (case_digest(read("jsonl", {"input": given, "equals": "a"})) for given in (CHAT, turned))
+    assert one == other

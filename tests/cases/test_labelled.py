@@ -92,12 +92,17 @@ def test_ids_subsets_and_the_question(read):
         ("text,label\na,x\nb,\nc,y", "3: 'label' is empty; fill in"),
         ("text,label\na,x\n ,y", "3: 'text' is empty; fill in"),
         ("text,label\na,x\nb,X", "1: every row has the label 'x'; add examples"),
-        ("subject,body,label\na,b,x", "1: 'subject' and 'body' could each be the text; name only"),
-        ("text,intent,sentiment\na,b,x", "1: 'intent' and 'sentiment' could each be the label; name only"),
+        ("subject,body,label\na,b,x", "1: cannot tell .* text among 'subject', 'body'; .*--text-column"),
+        ("text,intent,sentiment\na,b,x", "1: cannot tell .* label among 'intent', 'sentiment'; .*--label-column"),
         ("text,team,owner\na,b,x", "1: cannot tell which column is the label among 'team', 'owner'"),
         ("text,label,Label\na,b,x", "1: the column 'label' is there twice"),
-        ("My parcel is late,shipping\nCharged twice,billing", "1: no header row; name the columns"),
+        ("My parcel is late,shipping\nCharged twice,billing", "1: cannot tell what .* in a header row"),
         ("hello,question\nbye,greeting\nwhy,question", "1: .*in a header row"),
+        ("What did you think of it?,2024 score\nFine,3", "1: cannot tell what the columns 'What did"),
+        ("", "1: cannot read any row"),
+        ("text,label" + "".join(f"\na,{min(n, 8)}" for n in range(10)), "1: 9 of the 10 .*--label-column label"),
+        ("question,a,b,c,answer\nq,x,y,z,1\nr,x,y,z,2", "1: cannot tell whether the answers count options from 0"),
+        ("question,a,b,answer\nq,x,y,A\nr,x,y,C", "3: 'C' is not the letter"),
         ("text,label\na, b,x", "2: more cells"),
         ('text,label\n"a,x\nb,y', "2: a quoted cell"),
         ("id,text,label\n1,a,x\n1,b,y", "3: the id '1' is already used on line 2"),
@@ -107,6 +112,29 @@ def test_ids_subsets_and_the_question(read):
 def test_a_fault_names_its_line_and_its_fix(read, text, fault):
     with pytest.raises(InputError, match=rf"c\.csv:{fault}"):
         read(text)
+
+
+def test_labels_that_seldom_repeat_in_a_small_file(read):
+    assert len(read("text,team\na,v\nb,w\nc,x\nd,y\ne,v\n")[0].questions[0].labels) == 4
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        ("csv", "Question,A,B,C,Answer\nq,x,y,z,A\nr,x,y,z,(c)"),
+        ("csv", "question,option_a,option_b,option_c,answer\nq,x,y,z,1\nr,x,y,z,3"),
+        ("csv", "question,choices,answer\nq,\"['x', 'y', 'z']\",x\nr,\"['x', 'y', 'z']\",z"),
+        (
+            "yaml",
+            "- {question: q, subject: s, choices: [x, y, z], answer: 0}\n- {question: r, choices: [x, y, z], "
+            "answer: 2}",
+        ),
+    ],
+)
+def test_an_option_is_named_by_its_letter_number_or_text(read, suffix, text):
+    cases = read(text, suffix)
+    assert answers(cases) == [("q", "x"), ("r", "z")]
+    assert cases[0].questions[0].labels == ("x", "y", "z")
 
 
 def test_the_example_as_a_suite():

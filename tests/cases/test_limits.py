@@ -78,7 +78,7 @@ PAST_A_LIMIT = {
     "padded-aliases.yaml": (GOLDEN, lambda: "#" * 20 * MIB + "\n" + laughs(30), "by more than 128 MiB"),
     "cell.csv": (DECISION, lambda: "text,label\n" + "a" * (limits.FIELD_CHARS + 1), "2: a cell is longer"),
     "columns.csv": (DECISION, lambda: "text,label," + ",".join(map(str, range(50_000))), "1,000 columns"),
-    "labels.csv": (DECISION, lambda: "text,label" + "".join(f"\na,{n}" for n in range(10_001)), "10,000 labels"),
+    "labels.csv": (DECISION, lambda: "text,label" + "".join(f"\na,{n}" * 2 for n in range(10_001)), "10,000 labels"),
     "repeats.jsonl": (GOLDEN, lambda: golden('"regex": "((a{999}){999}){999}"'), "over 10,000 characters"),
     "pattern.jsonl": (
         GRADE.format("'a' * 80 + '!'"),

@@ -31,6 +31,11 @@ LABELLED = [{"text": "a", "label": "x"}, {"text": "b", "label": 2, "id": 7, "sub
 SCHEMA = {"$ref": "#/$defs/a", "$defs": {"a": {"required": ["a"], "properties": {"a": {"pattern": "b"}}}}}
 CHECKS = {"must_include": [["a", "b"]], "equals": 1, "regex": "a+", "json_fields": ["a"], "json_schema": SCHEMA}
 GOLDEN = [{"case_id": "1", "input": [{"role": "user", "content": "Hi"}]} | CHECKS]
+REQUEST = {"messages": [{"role": "user", "content": "Hi"}], "tools": [{"function": {"name": "f", "parameters": {}}}]}
+REQUESTS = [{"body": REQUEST, "tool_calls": [{"name": "f"}], "number": 1, "json_equals": {"a": 1}, "label": "a"}]
+ASSERTIONS = [{"type": "contains-any", "value": "a,{{q}}"}, {"type": "is-json", "value": {"required": ["a"]}}]
+PROMPTFOO = {"prompts": ["Say {{q}}"], "tests": [{"vars": {"q": "a"}, "assert": ASSERTIONS}]}
+CHOICES = [{"question": "q", "choices": ["x", "y"], "answer": 0}]
 SUITE = {"kind": "systemone", "file": "a.csv", "runs": {"T1": 3}, "accuracy": True, "permutes": ["none"]}
 MATRIX = {"version": "a", "tiers": {"T1": ["s"]}, "suites": {"s": SUITE}, "thresholds": {"mcnemar_p": 0.1}}
 
@@ -45,7 +50,7 @@ def golden(path):
     for case in read_golden(path):
         jsonio.encode([case.id, case.state, grader_fingerprint(case)])
         with suppress(GraderError):
-            assert grade(case, '{"a": "b"}')
+            assert bool(grade(case, '{"a": "b"}')) == bool(case.checks)
 
 
 def matrix(path):
@@ -73,7 +78,9 @@ def attempt(tmp_path_factory):
 
 @pytest.mark.parametrize(("suffix", "write"), [("json", json.dumps), ("yaml", yaml.safe_dump)])
 @pytest.mark.parametrize(
-    ("read", "sample"), [(decision, DECISION), (decision, LABELLED), (golden, GOLDEN), (matrix, MATRIX)]
+    ("read", "sample"),
+    [(decision, DECISION), (decision, LABELLED), (decision, CHOICES), (matrix, MATRIX)]
+    + [(golden, sample) for sample in (GOLDEN, REQUESTS, PROMPTFOO, CHOICES)],
 )
 @given(data=st.data())
 def test_a_document_is_read_or_refused_with_its_line(attempt, read, sample, suffix, write, data):

@@ -1,6 +1,7 @@
 """The shape of a chat case in a file."""
 
 import re
+from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic import AliasChoices, Field, create_model, field_validator
 
 from dgem_matrix import inputs
 from dgem_matrix.cases.model import Case
-from dgem_matrix.cases.reading import Reading, as_input
+from dgem_matrix.cases.reading import Reading, as_input, as_variable
 from dgem_matrix.cases.records import NOTES
 from dgem_matrix.cases.tables import column_name
 from dgem_matrix.checks.base import Check, Filled, not_blank
@@ -16,7 +17,7 @@ from dgem_matrix.checks.number import as_number
 from dgem_matrix.checks.registry import CHECKS, check_keys
 from dgem_matrix.checks.structure import JsonCheck
 from dgem_matrix.definition.base import Messages, Strict
-from dgem_matrix.jsonio import Json, as_text, dig, present
+from dgem_matrix.jsonio import Json, dig, present
 
 # Beside `input`, only these go to the server. Beside `messages`, every key does that is not ours.
 REQUEST_KEYS = (
@@ -26,8 +27,23 @@ REQUEST_KEYS = (
     "chat_template_kwargs",
 )
 ALIASES = {"prompt": "input", "question": "input", "expected": "equals", "category": "subset", "custom_id": "id"}
+INPUT_KEYS = ("input", "prompt", "question")
+_ANSWER_KEYS = ("answer", "expected", "label", "number", "target", "ideal")  # a flag for the answer outranks them
 _WRAPPERS = ("body", "request")
 _PREFILL_KEYS = ("continue_final_message", "model")  # a fine-tuning file has neither
+
+
+def _as_message(given: Any) -> Any:
+    """A plain message has its keys in one order, on which stored digests depend."""
+    if not isinstance(given, dict):
+        return given
+    message = dict(given)
+    content = message.get("content")
+    if isinstance(content, int | float) and not isinstance(content, bool):
+        message["content"] = str(content)
+    if {"role", "content"} <= message.keys() <= {"role", "content", "name"}:
+        return {"role": message["role"], "content": message["content"]} | present(name=message.get("name"))
+    return message
 
 
 class _Entry(Strict):
@@ -45,16 +61,12 @@ class _Entry(Strict):
             return [{"role": "user", "content": not_blank(str(value))}]
         if not isinstance(value, list):
             raise ValueError("should be text, or a list of messages with `role` and `content`")
-        return [
-            one | {"content": str(one["content"])}
-            if type(dig(one, "content")) is int or isinstance(dig(one, "content"), float)
-            else one
-            for one in value
-        ]
+        return list(map(_as_message, value))
 
     def checks(self) -> tuple[Check, ...]:
-        values = {key: value for key in CHECKS if (value := getattr(self, key)) is not None}
-        values = {key: value for key, value in values.items() if value != [] or key == "tool_calls"}
+        given = {key: getattr(self, key) for key in CHECKS}
+        values = {key: value for key, value in given.items() if value is not None}
+        values = {key: value for key, value in values.items() if value != [] or key == "tool_calls"}  # [] is no call
         if self.strict_json and not any(issubclass(CHECKS[key], JsonCheck) for key in values):
             values["json_schema"] = {}
         if self.tolerance and "number" not in values:
@@ -97,29 +109,44 @@ def _split_request(record: Json, request: Json) -> tuple[Json, Json]:
             raise ValueError(f"unknown key {key!r}{hint}")
     if "input" in record and request is record:
         raise ValueError("give `input` or `messages`, not both")
-    ours = own_keys() - {"input"} | {"expected", "category", "custom_id"}
+    ours = (own_keys() | {"expected", "category", "custom_id"}) - {"input"}
     own = {ALIASES.get(key, key): value for key, value in record.items() if key in ours and value is not None}
-    taken = (ours | set(NOTES)) - {"metadata"} if request is record else set()
-    body = {key: value for key, value in request.items() if key not in taken and key not in ("messages", "model")}
+    unsent = {"messages", "model"}
+    if request is record:
+        unsent |= (ours | set(NOTES)) - {"metadata"}  # which is a key of OpenAI's requests too
+    body = {key: value for key, value in request.items() if key not in unsent}
     return own | {"input": request["messages"]}, body
 
 
+def _own_key(name: str, names: Collection[str], reading: Reading) -> str | None:
+    """The key of ours that a column stands for; None if it is not read as one. An unknown name stays, to be refused."""
+    if name in reading.roles:
+        return reading.roles[name]
+    key = ALIASES.get(name, name)
+    if key in reading.roles.values() or key in NOTES or key in REQUEST_KEYS:
+        return None
+    if name in _ANSWER_KEYS and (reading.answer_column or reading.label_column):
+        return None
+    if key != name and key in names:
+        key = name  # beside the key itself, its alias is just another column
+    if key in own_keys():
+        return key
+    is_misspelt_check = "_" in name and bool(near_miss(name))
+    return None if name in reading.variables or (reading.roles and not is_misspelt_check) else key
+
+
 def _split_plain(record: Json, reading: Reading) -> tuple[Json, Json]:
-    """Keys may be spelt as the columns of a table are."""
-    roles = {"input": reading.text_column, "label": reading.label_column, "answer": reading.answer_column}
-    renamed = {column_name(name): role for role, name in roles.items() if name}
+    """Our keys, and those of the request. They may be spelt as the columns of a table are."""
     named = {column_name(key): value for key, value in record.items() if value is not None}
     own: Json = {}
-    for key, value in named.items():
-        name = renamed.get(key) or (key if ALIASES.get(key) in (*named, *renamed.values()) else ALIASES.get(key, key))
-        is_unused = name not in own_keys() and (renamed or key in reading.variables)
-        if name in own:
+    for name, value in named.items():
+        key = _own_key(name, named, reading)
+        if key in own:
             raise ValueError("`prompt` and `question` could each be the input; say which with --text-column")
-        if not (
-            is_unused or name in NOTES or name in REQUEST_KEYS or (name in renamed.values() and key not in renamed)
-        ):
-            own[name] = value
-    return own, {key: value for key, value in named.items() if key in REQUEST_KEYS and key not in reading.variables}
+        if key:
+            own[key] = value
+    unsent = reading.variables | reading.roles.keys()
+    return own, {name: value for name, value in named.items() if name in REQUEST_KEYS and name not in unsent}
 
 
 def _answer_check(answer: Any) -> Json:
@@ -129,25 +156,33 @@ def _answer_check(answer: Any) -> Json:
     return {"number": text} if is_number else {"target": text or answer}
 
 
+def _ends_in_its_answer(record: Json, messages: list[Json]) -> bool:
+    """As an example for fine-tuning does. A request may end in an assistant's turn too, for the model to continue."""
+    last = messages[-1]
+    is_prefill = last.get("prefix") or any(key in record for key in _PREFILL_KEYS)
+    return len(messages) > 1 and last["role"] == "assistant" and not is_prefill
+
+
 def golden_case(record: Any, position: int = 1, reading: Reading | None = None) -> Case:
     reading = reading or Reading()
     if not isinstance(record, dict):
         raise ValueError("should be an object with keys")
     request = request_in(record)
     variables = {
-        name: as_text(value)
+        name: as_variable(value)
         for key, value in record.items()
         if (name := column_name(key)) in reading.variables and value is not None
     }
     own, body = _split_request(record, request) if request else _split_plain(record, reading)
     if "answer" in own:
-        own = _answer_check(own.pop("answer")) | own
+        if rival := next((key for key in ("number", "target") if key in own), None):
+            raise ValueError(f"`answer` and `{rival}` could each be the answer; say which with --answer-column")
+        own |= _answer_check(own.pop("answer"))
     if variables:
         own.setdefault("input", as_input(variables))
     entry = golden_entry().model_validate(own)
     messages, checks = entry.input, entry.checks()
-    is_example = request is record and not checks and not record.keys() & _PREFILL_KEYS
-    if is_example and len(messages) > 1 and messages[-1]["role"] == "assistant" and not messages[-1].get("prefix"):
+    if request is record and not checks and _ends_in_its_answer(record, messages):
         messages = messages[:-1]
     if entry.critical and not (checks or reading.has_grader):
         raise ValueError("a `critical` case needs a check")
@@ -172,10 +207,5 @@ def golden_record(case: Case) -> Json:
     given = text if isinstance(text, str) and case.state == [{"role": "user", "content": text}] else case.state
     asked = {"body": {"messages": case.state} | case.body} if case.body else {"input": given}
     own = present(case_id=case.id, subset=case.subset, critical=case.critical or None)
-    return (
-        own
-        | asked
-        | dict(case.variables)
-        | case.notes
-        | {key: value for key, value in check_keys(case.checks).items() if key in own_keys()}
-    )
+    checks = {key: value for key, value in check_keys(case.checks).items() if key in own_keys()}
+    return own | asked | dict(case.variables) | case.notes | checks

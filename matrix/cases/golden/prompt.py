@@ -42,7 +42,7 @@ def read_template(path: Path) -> Template:
 
 
 def placeholders(template: Template | None) -> set[str]:
-    texts = [template or ""] if not isinstance(template, list) else map(text_in, template)
+    texts = map(text_in, template) if isinstance(template, list) else [template or ""]
     return {column_name(double or single) for text in texts for double, single in _PLACEHOLDER.findall(text)}
 
 
@@ -63,10 +63,14 @@ def _with_text(message: Json, change: Callable[[str], str]) -> Json:
 
 def _check(template: Template, variables: Mapping[str, str]) -> None:
     named = placeholders(template)
-    if "input" not in named and not named & variables.keys():
+    if "input" in named:
+        return
+    if not named & variables.keys():
         raise InputError("the prompt template has no {input} and names no column, so every case would ask the same")
-    if "input" not in named and (unknown := sorted(named - variables.keys())):
-        raise InputError(f"the prompt template has {{{unknown[0]}}}, and a case has no such column")
+    if unknown := named - variables.keys():
+        raise InputError(
+            f"the prompt template has {{{min(unknown)}}}, and a case has no such column, or it holds the right answer"
+        )
 
 
 def _with_system(messages: list[Json], system: str) -> list[Json]:
@@ -75,10 +79,8 @@ def _with_system(messages: list[Json], system: str) -> list[Json]:
     if first["role"] != "system":
         return [{"role": "system", "content": system}, *messages]
     own = first["content"]
-    return [
-        first | {"content": f"{system}\n\n{own}" if isinstance(own, str) else [{"type": "text", "text": system}, *own]},
-        *rest,
-    ]
+    joined = f"{system}\n\n{own}" if isinstance(own, str) else [{"type": "text", "text": system}, *own]
+    return [first | {"content": joined}, *rest]
 
 
 def _templated(messages: list[Json], template: Template, variables: Mapping[str, str]) -> list[Json]:
@@ -87,7 +89,7 @@ def _templated(messages: list[Json], template: Template, variables: Mapping[str,
     asked, values = messages[last], {**variables, "input": text_in(messages[last])}
     turns = [asked | {"content": template}] if isinstance(template, str) else template
     turns = [_with_text(turn, partial(filled, values=values)) for turn in turns]
-    if isinstance(asked["content"], list):  # its images go with the last turn
+    if isinstance(asked.get("content"), list):  # its images go with the last turn
         others = [part for part in asked["content"] if dig(part, "type") != "text"]
         turns[-1] = turns[-1] | {"content": [*others, {"type": "text", "text": text_in(turns[-1])}]}
     system = turns.pop(0) if len(turns) > 1 and turns[0]["role"] == "system" else None

@@ -1,6 +1,5 @@
 """promptfoo's tests: a CSV with `__expected`, a list with `vars` and `assert`, or a whole promptfooconfig.yaml."""
 
-import csv
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -8,12 +7,12 @@ from typing import Any
 
 from dgem_matrix import inputs, limits
 from dgem_matrix.cases.golden.prompt import as_template
-from dgem_matrix.cases.reading import as_input
+from dgem_matrix.cases.reading import as_input, as_variable
 from dgem_matrix.cases.records import NOTES
 from dgem_matrix.cases.tables import Sheet, column_name
 from dgem_matrix.checks.assertions import KINDS
 from dgem_matrix.errors import InputError
-from dgem_matrix.jsonio import Json, Template, as_text, dig, listed_in, present
+from dgem_matrix.jsonio import Json, Template, dig, listed_in, present
 from dgem_matrix.syntax.json_text import parse_json
 from dgem_matrix.syntax.yaml_text import lines_of_items
 
@@ -26,7 +25,14 @@ _NOT_RUN = re.compile(
     r"|g|trace|finish|word|tool|max|search|conversation|similar)-[a-z0-9-]+"
 )
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_TEST_KEYS = ("vars", "assert", "case_id", "subset", *NOTES)
+_LIST_ITEM = re.compile(r'\s*(?:"((?:\\.|""|[^"\\])*+)"\s*(?=,|\Z)|([^,]+))', re.DOTALL)
+_OTHER_FILE = re.compile(r"file://.*|\S+\.(txt|json|ya?ml|md|j2|js|py)")
+_OUR_KEYS = ("case_id", "subset")
+_TEST_KEYS = ("vars", "assert", *_OUR_KEYS, *NOTES)
+
+
+def is_header(names: Collection[str]) -> bool:
+    return any(name.startswith(EXPECTED) for name in names)
 
 
 def _assertion(cell: str, path: Path, line: int) -> Json:
@@ -34,20 +40,22 @@ def _assertion(cell: str, path: Path, line: int) -> Json:
     kind, plain, value = match.groups("") if match else ("", "", "")
     if plain in KINDS or _NOT_RUN.fullmatch(plain):
         value = value.strip()
-        return present(type=kind, value=parse_json(value, path, line) if value and plain.endswith("json") else value)
+        if plain.endswith("json"):
+            return present(type=kind, value=parse_json(value, path, line) if value else None)
+        return {"type": kind, "value": value}
     if value and (hint := inputs.suggest(plain, KINDS, cutoff=0.85)):
         raise InputError(f"{path}:{line}: unknown assertion `{kind}`{hint}; for an answer, write `equals: {kind}: ...`")
     return {"type": "equals", "value": cell}
 
 
 def tests_in_table(table: Sheet, path: Path) -> Iterator[tuple[int, Json]]:
-    variables = [name for name in table.columns if not name.startswith("__") and name not in _TEST_KEYS[2:4]]
+    variables = [name for name in table.columns if not name.startswith("__") and name not in _OUR_KEYS]
     for name in table.columns:
         if not name.startswith((EXPECTED, "__description", "__metric", "__metadata")) and name.startswith("_"):
             raise InputError(f"{path}:{table.line}: cannot use the column {name!r}{inputs.suggest(name, [EXPECTED])}")
     for line, row in table.rows:
         assertions = [_assertion(cell, path, line) for name, cell in row.items() if name.startswith(EXPECTED) and cell]
-        named = {key: row[key] for key in ("case_id", "subset") if row.get(key)}
+        named = {key: row[key] for key in _OUR_KEYS if row.get(key)}
         yield line, named | {"vars": {name: row[name] for name in variables}, "assert": assertions}
 
 
@@ -60,16 +68,13 @@ def _prompt(config: Json, place: str) -> Template | None:
     prompts = prompts if isinstance(prompts, list) else [prompts]
     if len(prompts) > 1:
         raise InputError(f"{place}: {len(prompts)} prompts; keep one, or give each to a target in --config")
-    prompt = dig(prompts, 0, "raw") or dig(prompts, 0)
-    if prompts and (
-        not isinstance(prompt, str) or re.fullmatch(r"file://.*|\S+\.(txt|json|ya?ml|md|j2|js|py)", prompt)
-    ):
+    if not prompts:
+        return None
+    prompt = dig(prompts, 0, "raw") or prompts[0]
+    if not isinstance(prompt, str) or _OTHER_FILE.fullmatch(prompt):
         raise InputError(f"{place}: a prompt in another file is not loaded; remove `prompts`, and give --prompt-file")
-    return (
-        as_template(parse_json(prompt, Path(place)), place)
-        if prompts and re.match(r'\s*\[\s*\{\s*"', prompt)
-        else prompt
-    )
+    is_chat = re.match(r'\s*\[\s*\{\s*"', prompt)
+    return as_template(parse_json(prompt, Path(place)), place) if is_chat else prompt
 
 
 def tests_in_config(config: Json, path: Path, line: int) -> Iterator[tuple[int, Json]]:
@@ -83,7 +88,9 @@ def tests_in_config(config: Json, path: Path, line: int) -> Iterator[tuple[int, 
         raise InputError(f"{path}:{line}: a `defaultTest` in another file is not loaded")
     lines = lines_of_items(inputs.read_text(path, limits.CASE_FILE_BYTES), "tests")
     for number, test in enumerate(config["tests"]):
-        merged = default | test | {"assert": listed_in(default.get("assert")) + listed_in(test.get("assert"))}
+        merged = default | test
+        if isinstance(test.get("assert") or [], list):
+            merged["assert"] = listed_in(default.get("assert")) + listed_in(test.get("assert"))
         if isinstance(default.get("vars"), dict) and isinstance(test.get("vars"), dict):
             merged["vars"] = default["vars"] | test["vars"]
         yield dig(lines, number) or line, {"vars": {}} | merged | present(prompt=prompt)
@@ -103,11 +110,20 @@ def _rendered(value: Any, variables: Mapping[str, str]) -> Any:
     return _VARIABLE.sub(lambda match: variables[column_name(match[1])], value)
 
 
+def _list_items(text: str) -> list[str]:
+    """Commas part them, except in double quotes. Only there does a backslash escape anything."""
+    items = []
+    for quoted, bare in _LIST_ITEM.findall(text):
+        items.append(re.sub(r'\\(["\\])|"(")', r"\1\2", quoted) or bare.strip())
+    return list(filter(None, items))
+
+
 def _with_list(assertion: Any) -> Any:
     """The texts of `contains-all` and `contains-any` may be written as a line of CSV."""
-    if str(dig(assertion, "type")).endswith(("-all", "-any")) and isinstance(text := assertion.get("value"), str):
-        cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True, escapechar="\\"), [])
-        return assertion | {"value": [cell.strip() for cell in cells]}
+    takes_a_list = str(dig(assertion, "type")).endswith(("-all", "-any"))
+    text = dig(assertion, "value")
+    if takes_a_list and isinstance(text, str) and not text.startswith(("file://", "package:")):
+        return assertion | {"value": _list_items(text)}
     return assertion
 
 
@@ -122,11 +138,10 @@ def as_record(test: Json, wanted: Collection[str]) -> Json:
             raise ValueError(f"cannot run a list in the variable {name!r}, of which promptfoo makes several tests")
         if str(value).startswith("file://"):
             raise ValueError("a variable that names a file is not loaded; put its text here")
-    variables = {
-        column_name(name): str(value) if isinstance(value, float) else "" if value is None else as_text(value)
-        for name, value in test["vars"].items()
-    }
+    variables = {column_name(name): as_variable(value) for name, value in test["vars"].items()}
     record = {key: value for key, value in test.items() if key not in ("vars", "prompt")}
+    if not isinstance(test.get("assert") or [], list):
+        raise ValueError("`assert` should be a list")
     record["assert"] = [_rendered(_with_list(one), variables) for one in listed_in(test.get("assert"))]
     record["input"] = _rendered(test["prompt"], variables) if "prompt" in test else as_input(variables)
     return {name: text for name, text in variables.items() if name in wanted} | record
