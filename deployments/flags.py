@@ -8,10 +8,13 @@ from pathlib import Path
 from zoneinfo import available_timezones
 
 from dgem_matrix import inputs
+from dgem_matrix.cases.reading import Reading, templates_of
+from dgem_matrix.client.target import Target
 from dgem_matrix.deployments.spec import HEARTBEAT_SECONDS, SCHEDULED_FLAGS, WATCHED, Pool, Spec, Watch
+from dgem_matrix.engine.choice import read_either_kind
 from dgem_matrix.engine.loader import DEFAULT, PUBLISHED, load_matrix
 from dgem_matrix.engine.settings import RunSettings
-from dgem_matrix.engine.targets import listed_in_environment, parse_target, read_config
+from dgem_matrix.engine.targets import listed_in_environment, parse_target, read_config, with_flags
 from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json, present
 
@@ -20,14 +23,16 @@ def _variable(name: str, default: str | None = None) -> str | None:
     return os.environ.get(name) or default
 
 
-def _targets(given: list[str] | None) -> dict[str, str | None]:
-    texts = given or listed_in_environment()
+def _targets(given: list[str], configured: list[str]) -> dict[str, str | None]:
+    """As for `run`: all in --config, unless some are chosen by their bare names."""
+    texts = given if set(given) & set(configured) else [*configured, *given]
+    texts = texts or listed_in_environment()
     if not texts and (url := _variable("MATRIX_TARGET")):
         texts = [f"{_variable('MATRIX_TARGET_NAME', 'prod')}={url}"]
     if not texts:
         raise InputError("name what to watch: --target NAME=URL, MATRIX_TARGETS or MATRIX_TARGET")
     targets = dict((parse_target(text).name, text.strip()) if "=" in text else (text, None) for text in texts)
-    if len(targets) < len(texts):
+    if len(targets) < len(texts) or any(targets.get(name) for name in configured):
         raise InputError("two targets have the same name")
     return targets
 
@@ -111,8 +116,7 @@ def _reference(given: str | None, in_container: bool, matrix: str, scheduled: li
     return _absolute(given)
 
 
-def _run_flags(args: argparse.Namespace, in_container: bool) -> Json:
-    settings = RunSettings.from_flags({name: getattr(args, name) for name in ("matrix", *SCHEDULED_FLAGS.split())})
+def _run_flags(settings: RunSettings, in_container: bool) -> Json:
     flags = settings.model_dump(mode="json", exclude_defaults=True, exclude={"matrix"})
     for name, file in settings:
         if isinstance(file, Path):
@@ -123,14 +127,30 @@ def _run_flags(args: argparse.Namespace, in_container: bool) -> Json:
     return flags
 
 
+def _check_cases(settings: RunSettings, file: Path, targets: list[Target]) -> None:
+    """Now, and not in the first scheduled run. Only the worker may have the keys and the grader."""
+    targets = [with_flags(target, settings) for target in targets]
+    templates = (*templates_of(targets), *filter(None, (settings.template, settings.system_text)))
+    reading = Reading(templates=templates, has_grader=bool(settings.grader), sample=settings.sample)
+    mute = [target.name for target in targets if "chat" not in target.protocol.offers]
+    suite, _ = read_either_kind(settings, file, reading, can_chat=not mute)
+    if mute and suite["kind"] == "golden":
+        raise InputError(f"target {mute[0]} cannot be asked chat cases; add #protocol=openai to its URL")
+
+
 def spec_of(args: argparse.Namespace) -> Spec:
     watches, pool = _watches(args), _pool(args)
     in_container = bool(pool and pool.image)
-    flags = _run_flags(args, in_container)
-    configured = [] if in_container else list(read_config(flags.get("config") and Path(flags["config"])))
-    targets = _targets(args.target or configured)
-    if in_container and args.config:  # the file is in the image
+    settings = RunSettings.from_flags({name: getattr(args, name) for name in ("matrix", *SCHEDULED_FLAGS.split())})
+    flags = _run_flags(settings, in_container)
+    in_config = {} if in_container else read_config(settings.config)
+    targets = _targets(args.target or [], list(in_config))
+    configured = list(in_config)
+    if in_container and settings.config:  # the file is in the image
         configured = [name for name, text in targets.items() if text is None]
+    if settings.cases and not in_container:
+        written = [parse_target(text) for text in targets.values() if text]
+        _check_cases(settings, settings.cases, written + [in_config[name] for name in targets if name in in_config])
     if args.baseline and (args.baseline not in targets or len(targets) < 2):
         raise InputError("--baseline takes the name of one of two or more targets")
     timezone = args.timezone or _variable("SCHEDULE_TZ") or "Etc/UTC"

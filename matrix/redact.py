@@ -35,6 +35,10 @@ class Redactor:
             self._add(token, TOKEN)
             self._pieces.update(token[at : at + _PIECE] for at in range(len(token) - _PIECE + 1))
 
+    def add_phrase(self, phrase: str) -> None:
+        """Hidden only as a whole, since its parts may be common words."""
+        self._add(phrase, TOKEN)
+
     def add_address(self, url: str, placeholder: str) -> None:
         """Any part of a path may be a secret, and servers echo the path without the host."""
         parts = urlsplit(url)

@@ -35,17 +35,25 @@ def _header_name(name: str, target: Target) -> str:
     return name.lower()
 
 
+def _template(written: str) -> str:
+    """A header's value is written as a variable's name, or as text with `${NAME}` in it."""
+    return written if "$" in written else f"${{{written}}}"
+
+
+def _secrets_in(written: str) -> list[str]:
+    return [_secret(braced or bare) for braced, bare in _VARIABLE.findall(_template(written))]
+
+
 def _own_headers(target: Target) -> dict[str, str]:
-    """A value is a variable's name, or text with `${NAME}` in it. No message repeats it: it may be the secret itself."""
+    """No message repeats a value: it may be the secret itself."""
     headers = {}
     for name, written in target.headers.items():
-        header, value = _header_name(name, target), written if "$" in written else f"${{{written}}}"
-        variables = [braced or bare for braced, bare in _VARIABLE.findall(value)]
-        if not (variables and all(map(_secret, variables)) and value.isascii() and value.isprintable()):
+        header, values = _header_name(name, target), _secrets_in(written)
+        if not (values and all(values) and written.isascii() and written.isprintable()):
             raise InputError(
                 f"target {target.name}: header {name} takes the name of an environment variable that is set"
             )
-        headers[header] = _VARIABLE.sub(lambda match: _secret(match[1] or match[2]), value).strip()
+        headers[header] = _VARIABLE.sub(lambda match: _secret(match[1] or match[2]), _template(written)).strip()
     return headers
 
 
@@ -125,6 +133,17 @@ def credentials_for(target: Target, redactor: Redactor) -> Credentials:
     return GoogleCredentials(target, fixed, redactor)
 
 
+def _hide_query(query: str, redactor: Redactor) -> None:
+    """Names, such as `subscription-key`, and Azure's version, which is a date, may well be in an answer."""
+    for pair in (*query.split("&"), *map(unquote_plus, query.split("&"))):
+        name, equals, value = pair.partition("=")
+        secret = value if equals else name
+        if len(secret) >= _SHORTEST_SECRET and name != "api-version":
+            redactor.add_token(secret)
+        elif equals:
+            redactor.add_phrase(pair)
+
+
 def hide(target: Target, redactor: Redactor) -> None:
     proxy_for(target.base)  # refuses one that cannot be used
     redactor.add_address(target.base, target.placeholder)
@@ -134,11 +153,8 @@ def hide(target: Target, redactor: Redactor) -> None:
     for header, value in credential_headers(target).items():
         if header not in own:
             redactor.add_token(value.removeprefix("Bearer "))
-    variables = (braced or bare for text in target.headers.values() for braced, bare in _VARIABLE.findall(text))
-    pairs = target.query.split("&")
-    in_query = (
-        form for pair in pairs for part in (pair, pair.partition("=")[2]) for form in (part, unquote_plus(part))
-    )
-    for value in (*own.values(), *map(_secret, variables), *in_query):
-        if len(value) >= _SHORTEST_SECRET:
-            redactor.add_token(value)
+    for value in (value for written in target.headers.values() for value in _secrets_in(written)):
+        secret = re.sub(r"^(Bearer|Basic) ", "", value)
+        if len(secret) >= _SHORTEST_SECRET:
+            redactor.add_token(secret)
+    _hide_query(target.query, redactor)

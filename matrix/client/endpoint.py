@@ -10,6 +10,7 @@ from dgem_matrix import jsonio
 from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.client.retry import RetryPolicy, is_transient, retry_after
+from dgem_matrix.client.slots import Slots
 from dgem_matrix.client.target import Target
 from dgem_matrix.errors import TargetStopped
 from dgem_matrix.redact import Redactor
@@ -22,13 +23,16 @@ class Server:
     """What targets with the same base URL share."""
 
     concurrency: int
-    slots: asyncio.Semaphore = field(init=False)
+    slots: Slots = field(init=False)
     paused_until: float = 0.0
     in_flight: int = 0
-    replies: dict[tuple[str, str], int | None] = field(default_factory=dict)  # by id and time stamp: the request
+    replies: dict[str, tuple[int, str]] = field(
+        default_factory=dict
+    )  # by id: a hash of the request, and the time stamp
+    shared_ids: set[str] = field(default_factory=set)  # given to the replies of different requests
 
     def __post_init__(self) -> None:
-        self.slots = asyncio.Semaphore(self.concurrency)
+        self.slots = Slots(self.concurrency)
         self._reserving = asyncio.Lock()
 
     @asynccontextmanager
@@ -100,7 +104,13 @@ class Endpoint:
             return Reply(None, 0.0, error=str(error))
         finally:
             self.server.in_flight -= 1
-        return self.target.protocol.review(reply, self.redactor)
+        reply = self.target.protocol.review(reply, self.redactor)
+        if reply.is_fatal and content is not None:  # a key that may not list models may still chat
+            self._stop_for(reply)
+        return reply
+
+    def _stop_for(self, reply: Reply) -> None:
+        self.stop(f"{reply.fault}; {self.credentials.rejection_hint}" if reply.status == 401 else reply.fault)
 
     @asynccontextmanager
     async def _slot(self) -> AsyncIterator[None]:
@@ -135,7 +145,7 @@ class Endpoint:
     def observe(self, reply: Reply, request: int) -> None:
         """Takes a request's last reply. The same few cases failing again and again do not make a target dead."""
         if reply.status == 401 or reply.is_fatal:
-            self.stop(f"{reply.fault}; {self.credentials.rejection_hint}" if reply.status == 401 else reply.fault)
+            self._stop_for(reply)
             self.raise_if_stopped()
         if not is_transient(reply) and reply.status not in (403, 404, 405):
             self._in_a_row = 0

@@ -19,6 +19,7 @@ class Reply:
     error: str | None = None  # redacted; set unless the status is 200 and the body is JSON
     headers: Mapping[str, str] = field(default_factory=dict)
     timed_out: bool = False
+    too_large: bool = False
     sent_at: float | None = None  # of the last attempt, on the wall clock
     events: list[tuple[float, str]] | None = None  # of a stream: when each came, in milliseconds, and its data
     first_token_ms: float | None = None

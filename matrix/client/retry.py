@@ -56,6 +56,6 @@ class RetryPolicy:
     def wait(self, reply: Reply, retries_made: int) -> float | None:
         """Seconds until the next attempt, or None to give up."""
         allowed = self.rate_limit_retries if reply.status == 429 else self.retries
-        if not is_transient(reply) or reply.timed_out or retries_made >= allowed:
+        if not is_transient(reply) or reply.timed_out or reply.too_large or retries_made >= allowed:
             return None
         return max(retry_after(reply), self.backoff * (1 << min(retries_made, 4)) * random.uniform(0.5, 1.5))

@@ -43,6 +43,7 @@ class Target:
     system: str | None = None
     prompt: Template | None = None
     without: frozenset[str] = frozenset()  # parameters of our own that it does not take
+    context_tokens: int | None = None  # as its server lists them
     query: str = field(default="", repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # each value names variables
     is_competitor: bool = False

@@ -57,16 +57,24 @@ async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
         yield chunk
 
 
+def _is_stream(response: httpx.Response) -> bool:
+    return response.status_code == 200 and _EVENT_STREAM in response.headers.get("content-type", "")
+
+
 async def _events(response: httpx.Response, elapsed: Callable[[], float]) -> list[tuple[float, str]]:
-    """Under headers of our own, so that nothing is unpacked and the text is UTF-8."""
-    stream = httpx.Response(200, headers={"content-type": _EVENT_STREAM}, content=_chunks(response))
+    """Under headers of our own, so that nothing is unpacked and the text is UTF-8, with or without a mark."""
+    headers = {"content-type": f"{_EVENT_STREAM}; charset=utf-8-sig"}
+    source = EventSource(httpx.Response(200, headers=headers, content=_chunks(response)))
     events = []
-    with suppress(TimeoutError):
-        async with asyncio.timeout(None) as lingering:
-            async for event in EventSource(stream).aiter_sse():
-                events.append((elapsed(), event.data))
-                if event.data == END_OF_STREAM:
-                    lingering.reschedule(asyncio.get_running_loop().time() + _LINGER)
+    async with aclosing(source.aiter_sse()) as arriving:
+        async for event in arriving:
+            events.append((elapsed(), event.data))
+            if event.data == END_OF_STREAM:
+                break
+        with suppress(Exception):  # the reply is whole, however the connection ends
+            async with asyncio.timeout(_LINGER):
+                async for _ in arriving:
+                    pass
     return events
 
 
@@ -102,20 +110,20 @@ class Transport:
             async with asyncio.timeout(timeout):
                 response = await self._pool.handle_async_request(request)
                 async with aclosing(response):
-                    is_stream = response.status_code == 200 and _EVENT_STREAM in response.headers.get(
-                        "content-type", ""
-                    )
-                    events = await _events(response, elapsed) if is_stream else None
-                    data = b"" if is_stream else b"".join([chunk async for chunk in _chunks(response)])
+                    if _is_stream(response):
+                        events, data = await _events(response, elapsed), b""
+                    else:
+                        events, data = None, b"".join([chunk async for chunk in _chunks(response)])
         except TimeoutError:
             return Reply(None, elapsed(), error=f"no answer within {timeout:g} s", timed_out=True)
         except _TooLarge:
-            return Reply(None, elapsed(), error=f"response larger than {limits.RESPONSE_BYTES // limits.MIB} MiB")
+            size = f"{limits.RESPONSE_BYTES // limits.MIB} MiB"
+            return Reply(None, elapsed(), error=f"response larger than {size}", too_large=True)
         except Exception as error:  # the transport lets some of aiohttp's errors through unmapped
             return Reply(None, elapsed(), error=f"network error: {_cause(error)}")
         wall_ms = events[-1][0] if events else elapsed()
         reply = Reply(response.status_code, wall_ms, headers=response.headers, sent_at=sent_at, events=events)
-        return reply if is_stream else self._parse(reply, data)
+        return self._parse(reply, data) if events is None else reply
 
     def _parse(self, reply: Reply, data: bytes) -> Reply:
         text = data.decode(errors="replace")

@@ -20,19 +20,18 @@ def with_grader(cases: list[Case], grader: Grader) -> list[Case]:
 def add_graders(plan: "Plan", from_recording: bool) -> None:
     """A run directory may be someone else's, so the code that it names runs only if the caller names it too."""
     settings = plan.settings
-    suites = {
-        name: suite for name, suite in plan.matrix.suites.items() if name in plan.cases and isinstance(suite, Golden)
-    }
+    selected = {name: plan.matrix.suites[name] for name in plan.cases}
+    suites = {name: suite for name, suite in selected.items() if isinstance(suite, Golden)}
     if settings.grader and not suites:
         raise InputError("--grader is for chat cases: give --cases, or a matrix with a golden suite")
     for name, suite in suites.items():
-        if suite.grader and from_recording and not settings.grader:
-            if plan.targets or settings.cases:
-                raise InputError(f"the recording was graded by a function; add --grader {shlex.quote(suite.grader)}")
-        elif function := settings.grader or suite.grader:
+        function = settings.grader or (None if from_recording else suite.grader)
+        if function:
             plan.graders[name] = Grader(function, plan.redactor, settings.timeout)
             plan.cases[name] = with_grader(plan.cases[name], plan.graders[name])
             suites[name] = suite.model_copy(update={"grader": function})
+        elif suite.grader and (plan.targets or settings.cases):  # otherwise the stored grades will do
+            raise InputError(f"the recording was graded by a function; add --grader {shlex.quote(suite.grader)}")
     plan.matrix = plan.matrix.model_copy(update={"suites": plan.matrix.suites | suites})
 
 

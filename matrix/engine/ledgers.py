@@ -71,7 +71,8 @@ def ledger_of(directory: RunDirectory, plan: Plan) -> Ledger:
 
 
 def regrade(old: Ledger, settings: RunSettings, source: str) -> Ledger:
-    earlier, redactor, cases = {entry.case_id: entry for entry in old.cases}, Redactor(), cases_for(old, settings)
+    earlier = {entry.case_id: entry for entry in old.cases}
+    cases, redactor = cases_for(old, settings), Redactor()
     grader = Grader(settings.grader, redactor, settings.timeout) if settings.grader else None
     cases = with_grader(cases, grader) if grader else cases
     require_checks(cases, settings.cases)
@@ -88,7 +89,8 @@ def regrade(old: Ledger, settings: RunSettings, source: str) -> Ledger:
         entry.input, entry.checks = before.input, before.checks if same else entry.checks  # those are redacted
         for model, cell in before.cells.items():
             rows = [regraded(case, row_of(trial, before.grader_fingerprint), False) for trial in cell.trials]
-            entry.cells[model] = Cell(trials=list(map(trial_of, graded_by(grader, {case.id: case}, rows, redactor))))
+            rows = graded_by(grader, {case.id: case}, rows, redactor)
+            entry.cells[model] = Cell(trials=list(map(trial_of, rows)))
     fresh = {"key": secrets.token_hex(8), "finished": now(), "regraded_from": source, "cases": entries}
     return old.model_copy(update=fresh)
 

@@ -46,29 +46,40 @@ def _as_recorded(target: Target, entry: TargetEntry, settings: RunSettings) -> T
     )
 
 
-def parse_sides(texts: Mapping[str, str], settings: RunSettings) -> list[Target | Recorded]:
-    """`texts` is by default name."""
-    configured, places = read_config(settings.config), {}
+def _places(texts: Mapping[str, str], configured: Mapping[str, Target]) -> dict[str, str]:
+    """By each side's name."""
+    places = {}
     for default, text in texts.items():
         name, equals, place = text.partition("=")
-        if not equals or not re.fullmatch(r"[^/#:?]+", name):
+        if not equals or not re.fullmatch(r"[^/#:?]+", name):  # the `=` belongs to a query or an option
             name, place = text if text in configured else default, text
         if check_name(name) in places:
             raise InputError(f"both sides are named {name}")
         places[name] = place
+    return places
+
+
+def _is_live(place: str) -> bool:
+    """Also an address without its scheme, so that it is refused as one, in words that do not repeat it."""
+    is_address = re.match(r"(?i)https?://|[\w.-]+:\d+([/#]|$)", place) or "?" in place
+    return bool(is_address) or is_function(place)
+
+
+def parse_sides(texts: Mapping[str, str], settings: RunSettings) -> list[Target | Recorded]:
+    """`texts` is by default name."""
+    configured = read_config(settings.config)
+    places = _places(texts, configured)
     recorded = {
         name: open_recorded(name, place)
         for name, place in places.items()
-        if place not in configured and not is_function(place) and not re.match(r"(?i)https?://", place)
-        if not re.fullmatch(r"[\w.-]+:\d+([/#].*)?", place)  # an address without its scheme, which is refused below
+        if not (place in configured or _is_live(place))
     }
     entry = next((side.entry for side in recorded.values()), TargetEntry(name="", protocol="openai"))
     protocol = "openai" if entry.protocol == "function" else entry.protocol
 
     def live(name: str, place: str) -> Target:
-        target = (
-            replace(configured[place], name=name) if place in configured else parse_target(f"{name}={place}", protocol)
-        )
-        return _as_recorded(target, entry, settings)
+        if place in configured:
+            return _as_recorded(replace(configured[place], name=name), entry, settings)
+        return _as_recorded(parse_target(f"{name}={place}", protocol), entry, settings)
 
     return [recorded.get(name) or live(name, place) for name, place in places.items()]

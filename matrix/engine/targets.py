@@ -149,7 +149,8 @@ class Config(_Texts):
 def read_config(path: Path | None) -> dict[str, Target]:
     if path is None:
         return {}
-    config, targets = inputs.read_document(path, Config, limits.MATRIX_FILE_BYTES, typed=("parameters",)), {}
+    config = inputs.read_document(path, Config, limits.MATRIX_FILE_BYTES, typed=("parameters",))
+    targets = {}
     for name, entry in config.models.items():
         options = entry.model_dump(include={"model", "key_env", "key_header", "rpm"}, exclude_none=True)
         try:
@@ -157,10 +158,9 @@ def read_config(path: Path | None) -> dict[str, Target]:
         except InputError as error:
             line = line_of(inputs.read_text(path, limits.MATRIX_FILE_BYTES), ("models", name, "url"))
             raise InputError(f"{path}:{line}: {error}") from None
-        parameters = config.parameters | entry.parameters
         targets[name] = replace(
             target,
-            parameters=parameters,
+            parameters=config.parameters | entry.parameters,
             system=entry.system or config.system,
             prompt=entry.prompt or config.prompt,
             headers=config.headers | entry.headers,
@@ -170,7 +170,8 @@ def read_config(path: Path | None) -> dict[str, Target]:
 
 def named_targets(texts: Sequence[str], settings: RunSettings) -> list[Target]:
     """All in `--config`, unless some are chosen by their bare names, and those that are written out."""
-    configured, protocol = read_config(settings.config), "dgem" if settings.command == "run" else "openai"
+    configured = read_config(settings.config)
+    protocol = "dgem" if settings.command == "run" and settings.matrix != "serving" else "openai"
     chosen = [configured[text] for text in texts if text in configured] or list(configured.values())
     return chosen + [parse_target(text, protocol) for text in texts if text not in configured]
 

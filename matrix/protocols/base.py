@@ -109,11 +109,13 @@ class Protocol:
     async def send(self, endpoint: Endpoint, case: Case) -> Reply:
         return await endpoint.request(*self.encode(case, endpoint.target))
 
+    def read(self, endpoint: Endpoint, case: Case, body: Any) -> Response:
+        """As `decode`, with what only the request can show."""
+        return self.decode(case, body, endpoint.redactor)
+
     async def ask(self, endpoint: Endpoint, case: Case) -> Response:
         reply = await self.send(endpoint, case)
-        response = (
-            Response(failure=failure_of(reply)) if reply.error else self.decode(case, reply.body, endpoint.redactor)
-        )
+        response = Response(failure=failure_of(reply)) if reply.error else self.read(endpoint, case, reply.body)
         response.wall_ms, response.sent_at, response.in_flight = round(reply.wall_ms, 2), reply.sent_at, reply.in_flight
         response.first_token_ms, response.last_token_ms = reply.first_token_ms, reply.last_token_ms
         if response.served_model:

@@ -17,14 +17,18 @@ class _Call:
     arguments: list[str] = field(default_factory=list)
 
 
+def _text_of(parts: Any) -> str:
+    return "".join(part["text"] for part in listed_in(parts) if isinstance(dig(part, "text"), str))
+
+
 def texts_of(message: Any) -> dict[str, str]:
     """Of a message or a delta, by key. Mistral sends the content as parts, with the reasoning among them."""
     if not isinstance(message, dict):
         return {}
     texts = {key: text for key in _TEXTS if isinstance(text := message.get(key), str) and text}
     for part in listed_in(message.get("content")):
-        for key, pieces in (("content", [part]), ("thinking", listed_in(dig(part, "thinking")))):
-            if text := "".join(piece["text"] for piece in pieces if isinstance(dig(piece, "text"), str)):
+        for key, text in (("content", _text_of([part])), ("thinking", _text_of(dig(part, "thinking")))):
+            if text:
                 texts[key] = texts.get(key, "") + text
     return texts
 

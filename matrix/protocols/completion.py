@@ -11,7 +11,7 @@ from dgem_matrix.client.retry import retry_after
 from dgem_matrix.jsonio import Json, dig, finite, listed_in
 from dgem_matrix.protocols.chunks import texts_of
 from dgem_matrix.redact import Redactor
-from dgem_matrix.response import NO_CONTENT, Failure, Response, Token, ToolCall, classify
+from dgem_matrix.response import CUT_PROMPT, NO_CONTENT, Failure, Response, Token, ToolCall, classify
 from dgem_matrix.text import text_in
 
 _CUT_OFF = {"length": "its length limit", "content_filter": "a content filter"}
@@ -22,14 +22,20 @@ _FATAL_WORDS = ("API key not valid", "API key expired", "Please pass a valid API
 _SMALLEST_CONTEXT = 200  # tokens; a count below it is a placeholder
 
 
-def reviewed(reply: Reply, redactor: Redactor) -> Reply:
+def _with_real_status(reply: Reply, redactor: Redactor) -> Reply:
     """A gateway sends its 200 before the model fails, and puts the real status in the body."""
+    code, words = dig(error_of(reply.body), "code"), quoted_error(reply.body, "an error under HTTP 200", redactor)
+    if isinstance(code, int) and 400 <= code < 600:
+        return replace(reply, status=code, error=words)
+    is_refusal = classify(200, words) != "error"  # which no retry mends
+    return replace(reply, status=400 if is_refusal else 200, error=words)
+
+
+def reviewed(reply: Reply, redactor: Redactor) -> Reply:
+    """With the errors that the status does not show, and whether any later request can succeed."""
     error = error_of(reply.body)
     if reply.status == 200 and (error or dig(reply.body, "choices", 0, "finish_reason") == "error"):
-        code = dig(error, "code")
-        status = code if isinstance(code, int) and 400 <= code < 600 else 200
-        words = quoted_error(reply.body, "an error under HTTP 200", redactor)
-        reply = replace(reply, status=400 if status == 200 and classify(200, words) != "error" else status, error=words)
+        reply = _with_real_status(reply, redactor)
     if reply.status == 402 and retry_after(reply):  # OpenRouter's budget for requests in flight
         return replace(reply, status=429)
     has_code = dig(error, "code") in _FATAL_CODES or dig(error, "type") in _FATAL_CODES
@@ -43,6 +49,10 @@ def _whole(text: str) -> str:
 
 def _count(value: Any) -> int | None:
     return value if type(value) is int and 0 <= value < 2**31 else None
+
+
+def _name(value: Any, redactor: Redactor) -> str | None:
+    return redactor.text(value)[: limits.ERROR_CHARS] if isinstance(value, str) else None
 
 
 def _tool_call(call: Any) -> ToolCall:
@@ -65,11 +75,8 @@ def tokens_of(body: Any) -> list[Token]:
 
 
 def response_of(body: Any, redactor: Redactor) -> Response:
-    message, finish, served = (
-        dig(body, "choices", 0, "message"),
-        dig(body, "choices", 0, "finish_reason"),
-        dig(body, "model"),
-    )
+    choice = dig(body, "choices", 0)
+    message = dig(choice, "message")
     texts = {key: _whole(text) for key, text in texts_of(message).items() if text.strip()}
     reasoning_key = next((key for key in _REASONING_KEYS if key in texts), None)
     response = Response(
@@ -78,10 +85,10 @@ def response_of(body: Any, redactor: Redactor) -> Response:
         reasoning=texts.get(reasoning_key or ""),
         reasoning_key=reasoning_key,
         declined="refusal" in texts,
-        finish_reason=redactor.text(finish)[: limits.ERROR_CHARS] if isinstance(finish, str) else None,
+        finish_reason=_name(dig(choice, "finish_reason"), redactor),
         prompt_tokens=_count(dig(body, "usage", "prompt_tokens")),
         completion_tokens=_count(dig(body, "usage", "completion_tokens")),
-        served_model=redactor.text(served)[: limits.ERROR_CHARS] if isinstance(served, str) else None,
+        served_model=_name(dig(body, "model"), redactor),
     )
     response.failure = unfinished_answer(response)
     return response
@@ -101,8 +108,6 @@ def cut_prompt(messages: Sequence[Json], body: Any) -> Failure | None:
     read += _count(dig(body, "usage", "prompt_tokens_details", "cached_tokens")) or 0  # some leave these out
     texts = [text_in(message) for message in messages if message["role"] != "assistant"]  # templates drop old thoughts
     words = sum(min(len(text.split()), len(text) // 4) for text in texts)
-    return (
-        Failure("context", "the server cut the prompt short, as its count of tokens shows")
-        if read < 0.75 * words
-        else None
-    )
+    if read >= 0.75 * words:
+        return None
+    return Failure("context", CUT_PROMPT)

@@ -20,6 +20,7 @@ from dgem_matrix.store.rows import UNGRADABLE, Row, failed, response_in
 
 _GRADE = ("status", "error", "refusal", "actual", "accurate", "grader", "checks", "failed_checks", "grader_error")
 _OF_THE_CASE = ("critical", "unchecked")
+_PENDING = ""  # in place of the checks' fingerprint, until the user's grader has spoken
 
 
 def _not_graded(cause: str) -> Row:
@@ -30,6 +31,10 @@ def _without(row: Row, keys: Collection[str]) -> Row:
     return cast(Row, {key: value for key, value in row.items() if key not in keys})
 
 
+def _grade_withdrawn(row: Row, cause: str) -> Row:
+    return _without(row, _GRADE) | _not_graded(cause)
+
+
 def _label(case: Case) -> str | None:
     """If that is its only check, reports show the labels themselves."""
     return str(case.checks[0].value) if [check.key for check in case.checks] == ["label"] else None
@@ -37,7 +42,9 @@ def _label(case: Case) -> str | None:
 
 def _verdict(case: Case, results: list[CheckResult], response: Response, grader: str) -> Row:
     missed = "; ".join(check for check, passed, _ in results if not passed)
-    actual = (read_label(response.answer, case.labels) or NO_LABEL) if _label(case) else "fail" if missed else "pass"
+    actual = "fail" if missed else "pass"
+    if _label(case):
+        actual = read_label(response.answer, case.labels) or NO_LABEL
     grade: Row = {"actual": actual, "accurate": not missed, "failed_checks": missed or None}
     return grade | {"status": 200, "checks": results, "grader": grader}
 
@@ -49,7 +56,8 @@ def _has_grader(case: Case) -> bool:
 def graded(case: Case, response: Response, redactor: Redactor) -> Row:
     """Before the text is redacted: with the key `EMPTY`, "the cart is empty" must still pass."""
     failure = response.failure
-    if not case.checks and not (failure and failure.kind not in ("truncated", "bad_answer")):
+    has_replied = failure is None or failure.kind in ("truncated", "bad_answer")
+    if has_replied and not case.checks:
         return {"status": 200}  # with nothing to grade, a reply that is cut off or empty is compared as it is
     if failure:
         return failed(failure)
@@ -58,7 +66,7 @@ def graded(case: Case, response: Response, redactor: Redactor) -> Row:
     except GraderError as error:
         return _not_graded(redactor.text(str(error)))
     redacted = [CheckResult(redactor.text(check), passed, redactor.text(detail)) for check, passed, detail in results]
-    return _verdict(case, redacted, response, "" if _has_grader(case) else grader_fingerprint(case))
+    return _verdict(case, redacted, response, _PENDING if _has_grader(case) else grader_fingerprint(case))
 
 
 def _about(case: Case) -> Row:
@@ -73,19 +81,16 @@ def _lost_a_secret(row: Row) -> bool:
 
 def regraded(case: Case, row: Row, same_cases: bool) -> Row:
     """Under the case's checks of today."""
-    was_unchecked, row, grader = (
-        row.get("unchecked"),
-        _without(row, _OF_THE_CASE) | _about(case),
-        grader_fingerprint(case),
-    )
-    has_reply = row.get("output") is not None or "tool_calls" in row or was_unchecked
-    if not (has_reply and case.checks) or (row.get("status") != 200 and "grader_error" not in row):
+    has_reply = row.get("output") is not None or "tool_calls" in row or row.get("unchecked")
+    is_whole = row.get("status") == 200 or "grader_error" in row
+    row, grader = _without(row, _OF_THE_CASE) | _about(case), grader_fingerprint(case)
+    if not (has_reply and is_whole and case.checks):
         return row
     response = response_in(row)
     if row.get("grader") == grader:
         return row if "actual" in row else row | _verdict(case, row["checks"], response, grader)
     if _lost_a_secret(row):
-        return row if same_cases else _without(row, _GRADE) | _not_graded(UNGRADABLE)
+        return row if same_cases else _grade_withdrawn(row, UNGRADABLE)
     return _without(row, _GRADE) | graded(case, replace(response, failure=unfinished_answer(response)), Redactor())
 
 
@@ -98,21 +103,17 @@ def with_grade(case: Case, row: Row, grade: Future[CheckResult], redactor: Redac
     try:
         check, passed, detail = grade.result()
     except GraderError as error:
-        return _without(row, _GRADE) | _not_graded(str(error))
+        return _grade_withdrawn(row, str(error))
     results = [*row["checks"], CheckResult(check, passed, redactor.text(detail))]
     return row | _verdict(case, results, response_in(row), grader_fingerprint(case))
 
 
 def graded_by(grader: Grader | None, cases: Mapping[str, Case], rows: list[Row], redactor: Redactor) -> list[Row]:
     """Stored rows, before any request."""
-    waiting = {place: row for place, row in enumerate(rows) if awaits_grader(cases[row["case"]], row)}
+    waiting = {place: cases[row["case"]] for place, row in enumerate(rows) if awaits_grader(cases[row["case"]], row)}
     if grader is None:
-        return [
-            _without(row, _GRADE) | _not_graded("the grader was not run") if place in waiting else row
-            for place, row in enumerate(rows)
-        ]
-    grades = {place: grader.start(cases[row["case"]], response_in(row)) for place, row in waiting.items()}
-    return [
-        with_grade(cases[row["case"]], row, grades[place], redactor) if place in grades else row
-        for place, row in enumerate(rows)
-    ]
+        done = {place: _grade_withdrawn(rows[place], "the grader was not run") for place in waiting}
+    else:
+        started = {place: grader.start(case, response_in(rows[place])) for place, case in waiting.items()}
+        done = {place: with_grade(case, rows[place], started[place], redactor) for place, case in waiting.items()}
+    return [done.get(place, row) for place, row in enumerate(rows)]

@@ -1,29 +1,16 @@
 import asyncio
 import time
-from contextlib import aclosing
 
 import pytest
 
-from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.client.credentials import credential_headers, credentials_for
-from dgem_matrix.client.endpoint import Endpoint, Server
-from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.cases.model import Case
+from dgem_matrix.client.credentials import credential_headers
+from dgem_matrix.client.endpoint import Server
 from dgem_matrix.engine.targets import parse_target
-from dgem_matrix.protocols.openai import OpenAI
 from dgem_matrix.redact import Redactor
 from dgem_matrix.store.rows import failed
+from tests.client.asking import CASE, CHAT, OPENAI, TEAM, endpoint
 from tests.support.scripted import chat_reply, scripted
-
-TEAM = Question("q", "choice", "Who?", {"billing": "money", "support": None, "sales": None})
-CASE = Case("c", {"text": "ж"}, (TEAM,))
-CHAT, OPENAI = Case("c", [{"role": "user", "content": "Hi"}], ()), OpenAI()
-
-
-def endpoint(url, server=None):
-    target, redactor = parse_target(f"a={url}", "openai"), Redactor()
-    return aclosing(
-        Endpoint(target, credentials_for(target, redactor), server or Server(8), redactor, RetryPolicy(0.001), 10)
-    )
 
 
 @pytest.mark.parametrize(
@@ -74,8 +61,10 @@ async def test_a_server_that_refuses_logprobs_is_asked_for_labels():
 
     with scripted(script) as server:
         async with endpoint(server.url) as client:
+            assert await OPENAI.handshake(client, timed=False)
+            server.seen.clear()
             assert [(await OPENAI.ask(client, CASE)).answers for _ in range(2)] == [{"q": "billing"}] * 2
-    assert [request.path for request in server.seen] == ["/v1/chat/completions"] * 5  # two are the handshake
+    assert [request.path for request in server.seen] == ["/v1/chat/completions"] * 2
     assert client.target.without == {"logprobs"} and server.seen[-1].json["temperature"] == 0
     assert "A. billing: money\nB. support\nC. sales" in server.seen[0].json["messages"][1]["content"]
 
@@ -90,7 +79,7 @@ async def test_a_server_that_refuses_logprobs_is_asked_for_labels():
             "context",
         ),
         ((500, {"error": "the input length exceeds the context length"}), "context"),
-        ((200, {"error": {"message": "upstream is down"}}), "error"),
+        ((200, {"error": {"message": "the prompt is too long"}}), "context"),
         ((200, chat_reply(None)), "error"),
         ((200, chat_reply("half an ans", finish="length")), "truncated"),
     ],

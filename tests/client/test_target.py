@@ -35,7 +35,7 @@ def test_base_and_kind(url, base, kind):
         ("a=secret-host:8080", "should look like"),
         ("a=http://secret-host:99999", "should look like"),
         ("a=http://me:pw@secret-host", "no password"),
-        ("a=http://secret-host?key=1", "no password or query"),
+        ("a=secret-host:8080?key=1", "should look like"),
         ("a__b=http://secret-host", "name takes"),
         ("../a=http://secret-host", "name takes"),
         ("a=http://secret-host#layuot=schema_first", "did you mean 'layout'"),

@@ -1,12 +1,15 @@
 """What `deploy` and `target` leave on a real Prefect server, and what they refuse."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from dgem_matrix.store.reference import Reference
+from tests.support.chat import adds, chat_server, sums, write_lines
 from tests.support.command import start
-from tests.support.scripted import own_matrix
+from tests.support.prefect_server import kill
+from tests.support.scripted import own_matrix, scripted
 
 ADDRESS = "http://127.0.0.1:9/undisclosed-path"
 HOOK = "http://127.0.0.1:9/undisclosed-hook"
@@ -114,7 +117,44 @@ def test_a_reference_that_lacks_a_scheduled_suite_is_named_at_once(operator, tmp
     assert "no answers" not in operator(*flags, "--t1-schedule=off").err
 
 
+def test_a_deployment_keeps_the_flags_of_its_runs_and_saves_no_configured_target(operator, server, tmp_path):
+    Path("models.json").write_text(json.dumps({"models": {"old": {"url": ADDRESS}}}))
+    flags = ("--cases", write_lines(sums()), "--config=models.json", "--parameter=top_p=1.0", "--baseline=old")
+    assert "same name" in operator("deploy", f"--target=old={ADDRESS}", *flags).err
+    assert operator("deploy", f"--target=new={ADDRESS}#protocol=openai", *flags).code == 0
+    parameters = server.all("deployments")["t1"]["parameters"]
+    files = {"cases": str(tmp_path / "cases.jsonl"), "config": str(tmp_path / "models.json")}
+    assert (parameters["targets"], parameters["flags"]) == (["old", "new"], files | {"parameter": {"top_p": 1.0}})
+    assert operator("target", "list").out == "new\n" and "undisclosed-" not in server.dump()
+
+
+@pytest.mark.slow
+def test_a_deployed_run_asks_the_user_s_cases_in_the_user_s_way(operator, server, tmp_path):
+    Path("judge.py").write_text("def short(case, response):\n    return len(response.text) < 3\n")
+    Path("system.txt").write_text("Be brief.")
+    with scripted(chat_server(adds)) as old, scripted(chat_server(lambda request: "no idea")) as new:
+        models = {"old": {"url": old.url, "headers": {"X-Team": "TEAM"}}, "new": {"url": f"{new.url}?k=undisclosed-q"}}
+        Path("models.json").write_text(json.dumps({"models": models}))
+        cases = write_lines({"input": case["input"]} for case in sums())
+        flags = ["--config=models.json", "--parameter=top_p=1.0", "--system-file=system.txt", "--prompt=Sum: {input}"]
+        deploy = ["deploy", "--cases", cases, "--grader=judge:short", "--baseline=old", "--output=runs"]
+        assert operator(*deploy, *flags, "--t0-schedule=off", "--t1-schedule=off").code == 0
+        serve = server.start("serve", "dgem-matrix", "serve", TEAM="undisclosed-team", PYTHONPATH=str(tmp_path))
+        try:
+            state = server.final_state(server.run("t1"))
+        finally:
+            kill(serve)
+    assert state["name"] == "Regressed", state["message"]
+    assert {(repr(one.json["top_p"]), one.headers["x-team"]) for one in old.posts} == {("1.0", "undisclosed-team")}
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Sum: 0 + 1"}]
+    assert [one.json["messages"] for one in new.posts].count(messages) == 3
+    assert "undisclosed-" not in server.dump()
+
+
 REFUSALS = {
+    "--cases=missing.jsonl": "no such file",
+    "--cases=own.json": "own.json",
+    "--cases=cases.jsonl": "#protocol=openai",
     "--t1-schedule=weekly": "cron line",
     "--timezone=Europe/Berln": "Europe/Berlin",
     "--t0-missing-hours=nan": "number of hours",
@@ -139,6 +179,7 @@ REFUSALS = {
 @pytest.mark.parametrize("flags", REFUSALS)
 def test_a_refused_deploy_writes_nothing(operator, server, tmp_path, flags):
     own_matrix(tmp_path)
+    write_lines(sums(2))
     result = operator(*DEPLOY, *flags.split())
     assert result.code == 2 and REFUSALS[flags] in result.err and "undisclosed-" not in result.err
     assert not any(snapshot(server).values())

@@ -5,6 +5,7 @@ import json
 import math
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -52,6 +53,9 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, body, headers = (*answer, {})[:3]
+        if isinstance(body, Iterator):
+            self.stream(status, body, headers)
+            return
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         with suppress(ConnectionError):
             self.send_response(status)
@@ -59,6 +63,20 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(b"" if self.command == "HEAD" else body)
+
+    def stream(self, status, pieces, headers):
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in (
+                {"content-type": "text/event-stream", "transfer-encoding": "chunked"} | headers
+            ).items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            for piece in itertools.chain(pieces, [b""]):
+                if piece is None:
+                    self.close_connection = True
+                    return
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
 
     do_GET = do_POST = do_HEAD = do_PUT = do_CONNECT = answer
 
@@ -68,7 +86,10 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def scripted(script):
-    """`script(request)` returns (status, body) or (status, body, headers); None drops the connection."""
+    """`script(request)` returns (status, body) or (status, body, headers); None drops the connection.
+
+    A body that is an iterator is streamed, a piece of bytes at a time, and a piece that is None drops the connection.
+    """
     with Server(("127.0.0.1", 0), Handler) as server:
         server.script, server.seen = script, []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -108,6 +129,15 @@ def own_matrix(folder, cases=20, runs=2, suites=("health", "items"), **more):
     path = folder / "own.json"
     path.write_text(json.dumps({"version": "own-1", "tiers": {"T1": suites}, "suites": defined} | more))
     return path
+
+
+DONE = b"data: [DONE]\n\n"
+
+
+def event(delta=None, finish=None, **more):
+    """A chunk of a streamed OpenAI response."""
+    chunk = {"choices": [{"index": 0, "delta": delta or {}, "finish_reason": finish}]} | more
+    return f"data: {json.dumps(chunk)}\n\n".encode()
 
 
 def chat_reply(content, tokens=None, finish="stop"):
