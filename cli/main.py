@@ -9,7 +9,9 @@ from dgem_matrix.errors import InputError, MatrixError
 from dgem_matrix.events import printable
 from dgem_matrix.streams import ignore_closed_pipes
 
-_MATRIX_HELP = "a published matrix (v1, v2, v3, builtin) or your own JSON or YAML file; `run` takes v3"
+_MATRIX_HELP = (
+    "a published matrix (serving, builtin, v1, v2, v3) or your own JSON or YAML file; `run` takes v3, `compare` serving"
+)
 
 COMMANDS = {
     "demo": run.DEMO,

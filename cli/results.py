@@ -33,10 +33,9 @@ def _diff(args: argparse.Namespace) -> int:
             raise InputError("on a sweep, diff takes only --limit")
         print(terminal(load_ledger(Location(args.run_dir)), args.limit))
         return 0
-    from dgem_matrix.engine.loader import matrix_of
+    from dgem_matrix.engine.judge import evaluate
     from dgem_matrix.reports.diff import render_diff
     from dgem_matrix.scoring.changed import KINDS, changed_cases
-    from dgem_matrix.scoring.run import score_run
     from dgem_matrix.store.directory import RunDirectory
 
     directory = RunDirectory.open(args.run_dir)
@@ -45,12 +44,17 @@ def _diff(args: argparse.Namespace) -> int:
     for flag, names in known.items():
         if getattr(args, flag) not in (None, *names):
             raise InputError(f"--{flag} takes one of {', '.join(names)}")
-    scores = score_run(directory, matrix_of(directory, args.matrix))
+    scores, judgement = evaluate(directory, args.matrix)
     filters = {name: value for name in (*known, "subset") if (value := getattr(args, name))}
     cases = [
         one for one in changed_cases(scores) if all(getattr(one, name) == value for name, value in filters.items())
     ]
-    print(render_diff(directory, scores, cases, max(args.limit, 0) or len(cases)))
+    gates = [
+        gate
+        for gate in judgement.gates
+        if args.target in (None, gate.target) and args.suite in (None, gate.name) and not (args.kind or args.subset)
+    ]
+    print(render_diff(directory, scores, cases, gates, max(args.limit, 0)))
     return 0
 
 

@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -76,7 +77,8 @@ def _show(outcome: "Outcome", fail_on: str = "fail") -> int:
         lines += [f"  {name}: {verdict}. {summary.reasons[name]}" for name, verdict in summary.overall.items()]
     elif flagged or outcome.gaps:
         lines.append(
-            f"The recording in {directory} is not complete ({outcome.gaps} requests failed); add --resume to mend it."
+            f"The recording in {directory} is not complete ({outcome.gaps} requests failed or got no grade); add "
+            f"--resume to mend it."
         )
     else:
         scored = (
@@ -84,7 +86,11 @@ def _show(outcome: "Outcome", fail_on: str = "fail") -> int:
             for name, targets in summary.suites.items()
             for block in targets.values()
         )
-        lines += [f"Recorded in {directory}: {', '.join(scored)}.", f"To compare: dgem-matrix compare {place} URL"]
+        lines += [f"{gate.gate}: {gate.detail}" for gate in summary.gates if gate.verdict == "INFO" and gate.cases]
+        lines += [
+            f"Recorded in {directory}{': ' * bool(summary.suites)}{', '.join(scored)}.",
+            f"To compare: dgem-matrix compare {place} URL",
+        ]
     print("\n".join(map(events.printable, lines)), file=sys.stderr)
     return exit_code(summary, fail_on) if summary.overall else int(bool(flagged or outcome.gaps))
 
@@ -169,32 +175,35 @@ def _demo(args: argparse.Namespace) -> int:
 
     if args.matrix not in (None, "builtin"):
         raise InputError("the demo always runs the builtin matrix")
+    chat = Settings(protocol="openai", speed=0)
     servers = {
         "baseline": Settings(seed=1, speed=0),
         "unchanged": Settings(seed=2, speed=0),
         "regressed": Settings(seed=3, speed=0, broken=8),
+        "old": chat,
+        "new": replace(chat, seed=1, fault="call-as-text"),
     }
-    settings = RunSettings(
-        tier="T1",
-        matrix="builtin",
-        baseline="baseline",
-        label="demo",
-        out_dir=args.out_dir or Path("dgem-matrix-demo", f"{datetime.now(UTC):%Y%m%d-%H%M%S}"),
-        skip=["latency"],  # the stand-ins add no delay, so there is none to compare
-        note="A demo on simulated servers.",
+    folder = args.out_dir or Path("dgem-matrix-demo", f"{datetime.now(UTC):%Y%m%d-%H%M%S}")
+    shared = {"label": "demo", "note": "A demo on simulated servers."}
+    # The stand-ins add no delay, so there is no latency to compare.
+    tier = RunSettings.from_flags(
+        shared | {"tier": "T1", "matrix": "builtin", "baseline": "baseline", "out_dir": folder, "skip": ["latency"]}
     )
-    print("Running T1 of the builtin matrix on three simulated servers; one has broken cases.", file=sys.stderr)
+    serving = RunSettings.from_flags(shared | {"command": "compare", "out_dir": folder / "compare"})
     with booting(), running_in_subprocess("builtin", servers, "T1") as urls:
+        print("compare OLD NEW, on two simulated chat servers. The new one has a broken tool parser.", file=sys.stderr)
+        sides = [parse_target(f"{name}={urls.pop(name)}", "openai") for name in ("old", "new")]
+        _show(run_plan(make_plan(serving, sides), watch=progress.show))
+        print("\nT1 of the builtin matrix, on three simulated servers. One has broken cases.", file=sys.stderr)
         targets = [parse_target(f"{name}={url}") for name, url in urls.items()]
-        outcome = run_plan(make_plan(settings, targets), watch=progress.show)
-    _show(outcome)
+        _show(run_plan(make_plan(tier, targets), watch=progress.show))
     return 0
 
 
 DEMO = Command("judge simulated candidates, with no network", "--out-dir demo", _demo_arguments, _demo)
 COMPARE = Command(
     "give a verdict on a new target against an old one",
-    "http://old:8000 http://new:8000 --cases cases.jsonl",
+    "http://old:8000 http://new:8000",
     _compare_arguments,
     _compare,
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Verdict(StrEnum):
@@ -20,6 +21,22 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min([*verdicts, Verdict.PASS], key=WORST_FIRST.index)
 
 
+class Example(NamedTuple):
+    suite: str
+    case: str
+    before: str | None  # the baseline's reply
+    after: str
+
+
+class Group(NamedTuple):
+    """Replies that show one fault or one kind of change, the clearest first."""
+
+    verdict: Verdict
+    title: str
+    examples: list[Example]
+    rank: int = 0  # the lower, the likelier it is the cause of the others
+
+
 @dataclass(frozen=True)
 class Finding:
     verdict: Verdict
@@ -30,6 +47,7 @@ class Finding:
     is_missing: bool = False  # it stands for evidence that was planned and is not there
     not_compared: bool = False  # a comparison that was asked for could not be made
     spares_baseline: bool = False  # a baseline that fails so can still be compared with
+    groups: Sequence[Group] = ()  # worst first
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from dgem_matrix.cases.builtin.registry import BUILDERS as GENERATED
 from dgem_matrix.cases.model import Case
+from dgem_matrix.cases.serving.areas import SERVING
 from dgem_matrix.datasets.sources import Sources
 from dgem_matrix.definition.suite import Suite
 from dgem_matrix.dgem.cases.builders import BUILDERS
@@ -24,6 +25,7 @@ from dgem_matrix.protocols.openai import OpenAI
 from dgem_matrix.suites.golden import Golden
 from dgem_matrix.suites.health import Health
 from dgem_matrix.suites.latency import Latency
+from dgem_matrix.suites.probes import Probes
 
 if TYPE_CHECKING:
     from dgem_matrix.scoring.run import RunScores
@@ -38,6 +40,7 @@ SUITE_KINDS: dict[str, type[Suite]] = {
     "dgem": ChatRouteDecisions,
     "systemone": SystemOneDecisions,
     "golden": Golden,
+    "probes": Probes,
     "latency": Latency,
     "adapter_probes": AdapterProbes,
     "kit_compat": Kit,
@@ -45,11 +48,11 @@ SUITE_KINDS: dict[str, type[Suite]] = {
 
 
 def _generated(name: str, sources: Sources) -> list[Case]:
-    return GENERATED[name]()
+    return (GENERATED | SERVING)[name]()
 
 
 CASE_BUILDERS: dict[str, Callable[[Sources], list[Case]]] = BUILDERS | {
-    name: partial(_generated, name) for name in GENERATED
+    name: partial(_generated, name) for name in GENERATED | SERVING
 }
 
 

@@ -12,6 +12,7 @@ Answer = dict[str, float] | str
 FailureKind = Literal["na", "context", "capacity", "truncated", "bad_answer", "error"]
 
 NO_CONTENT = "the answer has no content"
+CUT_PROMPT = "the server cut the prompt short, as its count of tokens shows"
 
 _CONTEXT = (
     *("context length", "context_length", "context window", "too many tokens", "prompt is too long"),

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from dgem_matrix import limits
 from dgem_matrix.jsonio import Json
@@ -57,4 +57,7 @@ def check_messages(messages: list[Json]) -> list[Json]:
 
 Parameters = Annotated[Json, AfterValidator(_check_parameters)]
 Messages = Annotated[list[Json], Field(min_length=1), AfterValidator(check_messages)]
-Prompt = str | Messages
+Prompt = Annotated[
+    Annotated[str, Tag("[text]")] | Annotated[Messages, Tag("[messages]")],
+    Discriminator(lambda given: "[messages]" if isinstance(given, list) else "[text]"),
+]

@@ -30,6 +30,7 @@ class Thresholds(Strict):
     uncompared_pp: float = Field(10.0, ge=0, le=100)
     confidence_shift_pp: float = Field(2.0, ge=0, le=100)
     floor_drop_pp: float = Field(25.0, ge=0, le=100)
+    divergence_review: float = Field(0.005, ge=0)  # KL a token, on the probes of `serving`
     slower_ratio_review: float = Field(1.25, ge=1)  # on chat cases
     slower_ratio_fail: float = Field(3.0, ge=1)
 
@@ -85,6 +86,11 @@ class Matrix(Described):
     @property
     def scored(self) -> dict[str, AnswerSuite]:
         return {name: suite for name, suite in self.with_answers.items() if suite.accuracy}
+
+    @property
+    def paired(self) -> dict[str, AnswerSuite]:
+        """The suites whose answers a later run is compared with, case by case."""
+        return {name: suite for name, suite in self.with_answers.items() if suite.accuracy or suite.is_chat}
 
     @model_validator(mode="after")
     def _tiers_name_suites(self) -> Self:

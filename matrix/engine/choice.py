@@ -125,6 +125,6 @@ def choose_matrix(
             raise InputError(f"--{flag.replace('_', '-')} is for --cases; a matrix says it for each suite")
     if recorded and not settings.matrix:
         return _as_recorded(recorded)
-    name = settings.matrix or (DEFAULT if settings.command == "run" else "builtin")
+    name = settings.matrix or (DEFAULT if settings.command == "run" else "serving")
     tier = recorded.manifest.header.tier if recorded else None if settings.command == "run" else "T1"
     return Choice(load_matrix(name), matrix_path(name), tier, {})

@@ -10,9 +10,11 @@ from dgem_matrix.gates.baseline import check_baseline
 from dgem_matrix.gates.coverage import check_coverage, check_pairing
 from dgem_matrix.gates.critical import check_critical
 from dgem_matrix.gates.ranges import check_alone
+from dgem_matrix.gates.replies import check_replies
 from dgem_matrix.gates.rule_v3 import TIER_GATE
 from dgem_matrix.gates.speed import check_speed
 from dgem_matrix.gates.wording import Change, sentence
+from dgem_matrix.jsonio import present
 from dgem_matrix.registry import accuracy_rule
 from dgem_matrix.scoring.run import RunScores, score_run
 from dgem_matrix.store.directory import RunDirectory
@@ -37,7 +39,9 @@ def own_faults(scores: RunScores, target: str) -> list[Gate]:
 def _suite_finding(scores: RunScores, name: str, target: str) -> Finding:
     if (suite := scores.matrix.suites.get(name)) is None:
         return Finding(Verdict.REVIEW, "recorded, but the matrix has no such suite; give the run's own with --matrix")
-    if name in scores.matrix.scored and ((name, target) in scores.suites or (name, target) not in scores.replies):
+    if name in scores.matrix.scored and (name, target) in scores.replies and (name, target) not in scores.suites:
+        return Finding(Verdict.INFO, "its cases have no checks, so only their replies are compared")
+    if name in scores.matrix.scored:
         return check_alone(scores, name, target)
     unscored = Finding(Verdict.INFO, "recorded; not marked `accuracy`, so not gated")
     return suite.gate(scores, name, target, scores.header.baseline) or unscored
@@ -50,14 +54,16 @@ def _candidate_gates(scores: RunScores, target: str, of_baseline: list[Gate]) ->
     tier, paired = accuracy_rule(scores.matrix.rule)(scores, whole, target)
     findings = {name: missing[name] or paired.get(name) or _suite_finding(scores, name, target) for name in suites}
     assessed = {name: one.figures.assessment for name, one in paired.items() if isinstance(one.figures, Change)}
+    replies = check_replies(scores, target)
     whole_run = {
         TIER_GATE: tier,
+        "replies": replies,
         "critical": check_critical(scores, target),
         "speed": check_speed(scores, target),
         "coverage": check_coverage(scores, target, assessed),
         "pairing": check_pairing(scores, target),
         "baseline": check_baseline(scores, of_baseline, target, assessed),
-        "evidence": evidence.check_judged(scores, target, findings),
+        "evidence": evidence.check_judged(scores, target, findings | present(replies=replies)),
         "partial": Finding(Verdict.INFO, listed("partial run; left out", header.left_out)) if header.left_out else None,
     }
     return _gates(target, findings) + _gates(target, whole_run, suites)
@@ -71,6 +77,9 @@ def _other_gates(scores: RunScores, target: str) -> list[Gate]:
             shown.append(gate)
         elif (gate.name, target) in scores.results and suites[gate.name].gated_on_all:
             shown += _gates(target, {gate.name: suites[gate.name].gate(scores, gate.name, target, None)})
+        elif gate.finding.groups:  # beside a candidate, its own gates say what both have
+            if scores.header.mode == "record" and gate.verdict in (Verdict.FAIL, Verdict.REVIEW):
+                shown.append(replace(gate, finding=replace(gate.finding, verdict=Verdict.INFO)))
         elif gate.finding.spares_baseline and gate.verdict == Verdict.FAIL and target == scores.header.baseline:
             shown.append(replace(gate, finding=replace(gate.finding, verdict=Verdict.INFO)))
     return shown
@@ -84,6 +93,7 @@ def _places(scores: RunScores, planned: list[str]) -> dict[str, int]:
         *first,
         TIER_GATE,
         "critical",
+        "replies",
         *scores.matrix.scored,
         "coverage",
         *others,
@@ -104,6 +114,10 @@ def _reason(gates: list[Gate], verdict: Verdict) -> str:
         return f"Not compared: {first.finding.detail}."
     gates = [gate for gate in gates if gate.verdict == verdict]
     changes = [gate.finding.figures for gate in gates if isinstance(gate.finding.figures, Change)]
+    if verdict != Verdict.PASS:
+        gates.sort(key=lambda gate: gate.finding.groups[0].rank if gate.finding.groups else 0)
+    elif told := next((gate for gate in gates if gate.name == "replies" and not changes), None):
+        return f"{told.finding.detail[0].upper()}{told.finding.detail[1:]}."
     if tier := next((change for change in changes if change.accuracy is None), None):
         subsets = {name: loss for change in changes for name, loss in change.assessment.subsets.items()}
         return sentence(replace(tier, assessment=replace(tier.assessment, subsets=subsets)))

@@ -54,7 +54,10 @@ def _objections(directory: RunDirectory, target: str, ignore_published: bool) ->
     for (suite, name), tally in scores.tallies.items():
         if name == target and (tally.mostly_unanswered or tally.errors > tolerated_errors(scores, tally)):
             yield f"too much of {suite} went unanswered: {tally.misses}"
-    if not any(rows["accurate"].any() for (_, name), rows in scores.repeats.items() if name == target):
+    only_compared = any(name == target and (suite, name) not in scores.repeats for suite, name in scores.replies)
+    if not only_compared and not any(
+        rows["accurate"].any() for (_, name), rows in scores.repeats.items() if name == target
+    ):
         yield "it has no right answer that a later run could lose"
 
 
@@ -69,7 +72,7 @@ def _trimmed(row: Json) -> Json:
 def pinned_suites(recording: Recording, matrix: Matrix) -> dict[str, PinnedSuite]:
     runs: dict[str, list[list[Json]]] = defaultdict(list)
     for step, found in sorted(recording.receipts.items(), key=lambda item: item[0].run):
-        suite = matrix.scored.get(step.suite)
+        suite = matrix.paired.get(step.suite)
         if suite and step.perm in (None, *(suite.permutes or ())[:1]) and (answers := suite.answers(found)):
             runs[step.suite].append([_trimmed(dict(row)) for row in answers.rows])
     return {

@@ -113,14 +113,20 @@ def refuse_resume(location: Location, differences: str) -> InputError:
 def _reopen(directory: RunDirectory, plan: Plan, receipts: Iterable[tuple[Step, Json]]) -> None:
     """A step with gaps, or with checks that may have changed, is run again from a journal of its final answers."""
     for step, found in receipts:
-        if step.suite not in plan.matrix.scored or found.get("kind") != "systemone":
+        if (
+            step.suite not in (plan.matrix.paired if plan.mends_gaps else plan.graders)
+            or found.get("kind") != "systemone"
+        ):
             continue
         by_case: dict[str, list[Row]] = defaultdict(list)
         for row in found["cases"]:
             by_case[row["case"]].append(row)
-        suite, cases = plan.matrix.scored[step.suite], plan.cases[step.suite]
+        suite, cases = (
+            plan.matrix.with_answers[step.suite],
+            [case for case in plan.cases[step.suite] if case.id in by_case],
+        )
         regraded = {case.id: [suite.regrade(case, row, same_cases=False) for row in by_case[case.id]] for case in cases}
-        final = {id: rows for id, rows in regraded.items() if all(map(is_final, rows))}
+        final = {id: rows for id, rows in regraded.items() if all(map(is_final, rows)) or not plan.mends_gaps}
         if json.loads(encode(final)) != by_case or directory.entry(step) is None:
             with Journal(directory.path, step.name) as kept:
                 for id, rows in final.items():
@@ -146,7 +152,7 @@ def _resume(directory: RunDirectory, plan: Plan) -> RunDirectory:
     for entry in list(directory.manifest.receipts):
         if not directory.holds(entry.path, entry.sha256):
             directory.forget(entry.step)
-    if plan.mends_gaps:
+    if plan.mends_gaps or plan.graders:
         _reopen(directory, plan, directory.receipts())
     for target in new.targets:
         old.target(target.name).adapter_digest = target.adapter_digest

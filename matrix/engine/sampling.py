@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 from dgem_matrix.cases.model import Case
 from dgem_matrix.errors import StepFailed
+from dgem_matrix.response import shown_reply
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.manifest import Step
+from dgem_matrix.store.rows import Row
 
 if TYPE_CHECKING:
     from dgem_matrix.engine.plan import Plan
@@ -26,6 +28,10 @@ class Sampler:
 
     def cases(self, step: Step, directory: RunDirectory) -> list[Case]:
         return self.plan.cases[step.suite]
+
+
+def _said(row: Row) -> str | None:
+    return shown_reply(row.get("output"), row.get("tool_calls", ())) if "unchecked" in row else row.get("actual")
 
 
 class Quick(Sampler):
@@ -62,7 +68,7 @@ class Quick(Sampler):
                 rows = directory.receipt(entry)["cases"]
             else:
                 return None
-            return {(row["case"], row["id"], row.get("actual")) for row in rows}
+            return {(row["case"], row["id"], _said(row)) for row in rows}
 
         if step.run == 1:
             return super().cases(step, directory)

@@ -121,6 +121,7 @@ class Session:
         receipt, version = health.health_receipt(endpoint, reply, patience), health.version_of(endpoint, reply)
         self._take_listed_model(endpoint, dig(reply.body, "models"))
         entry.context_tokens = entry.context_tokens or int(finite(dig(reply.body, "context")) or 0) or None
+        endpoint.learn(replace(endpoint.target, context_tokens=entry.context_tokens))
         if entry.health and version and version != entry.health:
             raise refuse_resume(
                 self.directory.location, f"the server version of {target} was {entry.health} and is now {version}"
@@ -188,9 +189,9 @@ class Session:
         self.events.emit("suite", suite=step.suite, target=step.target, run=step.run, **perm, **outcome)
 
     def gaps(self) -> int:
-        """Answers that failed in transport."""
+        """Answers that failed in transport, or that got no grade."""
         receipts = (found for _, found in self.directory.receipts() if found.get("kind") == "systemone")
-        return sum(not is_final(row) for found in receipts for row in found["cases"])
+        return sum(not is_final(row) or "grader_error" in row for found in receipts for row in found["cases"])
 
     async def finish(self) -> None:
         async def read_again(name: str, endpoint: Endpoint) -> None:

@@ -35,6 +35,11 @@ def _named(steps: list[Step]) -> str:
     return ", ".join(f"run {step.run}" + (f" ({step.perm})" if step.perm else "") for step in steps)
 
 
+def _only_ungraded(scores: RunScores, suite: str, target: str) -> bool:
+    rows = [row for run in scores.replies.get((suite, target), {}).values() for row in run]
+    return bool(rows) and all("grader_error" in row for row in rows)
+
+
 def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Finding | None:
     """Why the suite cannot be judged on this target; None if every planned step has a receipt with answers."""
     if suite in target.not_applicable:
@@ -58,6 +63,9 @@ def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Finding |
         where = f" in {_named(empty)}" if len(empty) < len(done) else ""
         causes = f": {tally.misses}" if (tally := scores.tallies.get(key)) and tally.misses.counts else ""
         detail = f"no answered items{where} (all refused, n/a or errors){causes}"
+        if all(_only_ungraded(scores, suite, side) for side in (target.name, scores.header.baseline or target.name)):
+            advice = "Mend what the grader needs, then run the same command with --resume."
+            return Finding(Verdict.REVIEW, f"no reply got a grade{causes}", advice, is_missing=True, not_compared=True)
         return Finding(Verdict.FAIL, detail, FIND_THE_CAUSE, is_missing=True)
     return None
 

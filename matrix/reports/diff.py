@@ -1,27 +1,20 @@
 """The cases that changed, as text for a terminal."""
 
 import shlex
+import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from dgem_matrix.cases.model import Case, label_text
 from dgem_matrix.events import printable
+from dgem_matrix.findings import Gate
+from dgem_matrix.reports.pairs import Marked, Shown, asked_in, shown_groups
 from dgem_matrix.scoring.changed import MEANINGS, Asked, ChangedCase, Repeat, answers_to, commonest
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.directory import RunDirectory
-from dgem_matrix.text import counted, shortened, text_in
+from dgem_matrix.text import shortened
 
-_WIDTH = 300
-
-
-def _input(case: Case) -> str:
-    """Of a chat, the user's last message, and its end: what comes before is mostly the same in every case."""
-    if not case.is_chat:
-        return shortened(case.state, _WIDTH)
-    last = next((message for message in reversed(case.state) if message["role"] == "user"), case.state[-1])
-    text = " ".join(text_in(last).split())
-    earlier = f" (after {counted(len(case.state) - 1, 'other message')})" if len(case.state) > 1 else ""
-    return (text if len(text) <= _WIDTH else f"…{text[-_WIDTH:]}") + earlier
+_WIDTH, _PAIRS = 300, 3
 
 
 def _replies(target: str, runs: list[Repeat]) -> Iterator[str]:
@@ -47,7 +40,7 @@ def _case(one: ChangedCase, case: Case | None, questions: list[Asked], shown: Se
     yield ""
     yield f"{one.kind.upper()}  {one.case}  ({', '.join(filter(None, (one.target, one.suite, one.subset)))})"
     if case:
-        yield f"  input: {_input(case)}"
+        yield f"  input: {asked_in(case, _WIDTH)}"
     for asked in questions:
         repeats = {target: runs for target, runs in asked.repeats.items() if target in shown}
         if asked.qid == "checks" and (asked.expected == "pass" or (case and case.is_chat)):
@@ -61,10 +54,32 @@ def _case(one: ChangedCase, case: Case | None, questions: list[Asked], shown: Se
                 yield f"    {target:{max(map(len, repeats))}}  {'   '.join(_repeat(case, asked, run) for run in runs)}"
 
 
-def render_diff(directory: RunDirectory, scores: RunScores, cases: Sequence[ChangedCase], limit: int) -> str:
-    if not cases:
-        return "No case changed." if scores.header.baseline else "No case was answered wrongly."
-    lines = []
+def _bracketed(runs: Marked, opening: str, closing: str) -> str:
+    return "".join(f"{opening}{text}{closing}" if differs else text for text, differs in runs).replace("\n", "⏎")
+
+
+def _groups(scores: RunScores, groups: Iterable[Shown]) -> Iterator[str]:
+    """Words that differ are marked as `git diff --word-diff` marks them."""
+    for target, gate, group, pairs in groups:
+        yield f"{group.verdict}  {gate}: {group.title}"
+        width = max(len(target), len(scores.header.baseline or ""))
+        for pair in pairs:
+            yield f"  {pair.example.case} ({pair.example.suite}): {pair.asked}"
+            if pair.before is not None:
+                yield f"    {scores.header.baseline:{width}}  {_bracketed(pair.before, '[-', '-]')}"
+            yield f"    {target:{width}}  {_bracketed(pair.after, '{+', '+}')}"
+        yield ""
+
+
+def render_diff(
+    directory: RunDirectory, scores: RunScores, cases: Sequence[ChangedCase], gates: Sequence[Gate], limit: int
+) -> str:
+    """`limit` is of the cases; the groups of replies show a few pairs each, or all that they keep if it is 0."""
+    groups, limit = shown_groups(scores, gates, min(limit, _PAIRS) or sys.maxsize, _WIDTH), limit or len(cases)
+    if not (cases or groups):
+        changed = "No case changed beyond noise." if scores.replies else "No case changed."
+        return changed if scores.header.baseline else "No case was answered wrongly."
+    lines = list(_groups(scores, groups))
     for target in dict.fromkeys(one.target for one in cases):
         own = [one for one in cases if one.target == target]
         lines.append(f"{target} against {scores.header.baseline}:" if scores.header.baseline else f"{target}:")

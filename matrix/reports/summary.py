@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from dgem_matrix.findings import Gate, Judgement
+from dgem_matrix.findings import Gate, Judgement, Verdict
 from dgem_matrix.gates.loss import Loss
 from dgem_matrix.gates.ranges import Range
 from dgem_matrix.gates.wording import Change, interval, level
@@ -44,7 +44,9 @@ def _gate_block(gate: Gate) -> GateBlock:
     fixed = figures if isinstance(figures, Range) else None
     if isinstance(figures, Change) and figures.partner == PINNED and figures.accuracy:
         fixed = Range(round(figures.accuracy[1], 4), round(figures.accuracy[1], 4))
-    rare = present(not_compared=gate.finding.not_compared or None, range=fixed)
+    flagged = (group for group in gate.finding.groups if group.verdict in (Verdict.FAIL, Verdict.REVIEW))
+    cases = list(dict.fromkeys(example.case for group in flagged for example in group.examples))
+    rare = present(not_compared=gate.finding.not_compared or None, range=fixed, cases=cases or None)
     return GateBlock(gate=gate.name, target=gate.target, verdict=gate.verdict, detail=gate.finding.detail, **rare)
 
 

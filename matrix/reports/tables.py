@@ -227,7 +227,7 @@ def of_suite_kinds(scores: RunScores) -> Iterable[Table]:
     for table in tables.values():
         firsts = [row[0] for row in table.rows]
         table.rows.sort(key=lambda row: firsts.index(row[0]))
-    return [*tables.values(), *(table for table in [_speed(scores)] if table.rows)]
+    return tables.values()
 
 
 def tables_of(scores: RunScores, judgement: Judgement) -> dict[str, Table]:
@@ -235,6 +235,6 @@ def tables_of(scores: RunScores, judgement: Judgement) -> dict[str, Table]:
     tables = (
         *(_changes(judgement), _suites(scores), *_competitors(scores), _noise(scores), *_calibration(scores)),
         *(_subsets(scores, name, suite.subsets) for name, suite in scores.matrix.with_answers.items() if suite.subsets),
-        *(_soft_metrics(scores), _option_order(scores), *of_suite_kinds(scores)),
+        *(_soft_metrics(scores), _option_order(scores), *of_suite_kinds(scores), _speed(scores)),
     )
     return {table.title: table for table in tables if table.rows}

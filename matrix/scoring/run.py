@@ -117,12 +117,15 @@ def _read(scores: RunScores, step: Step, receipt: Json) -> Answers | None:
 def _score(scores: RunScores, key: Key, answers: dict[Step, Answers]) -> None:
     suite = scores.matrix.with_answers[key[0]]
     whole = {step: one for step, one in answers.items() if _is_whole(scores.header, step)}
+    graded = [one.checked() for one in whole.values()]
+    if suite.is_chat and not any(one.attempted for one in graded):
+        return
     if whole:
-        scores.tallies[key] = tally(list(whole.values()), quote=not suite.frozen)
+        scores.tallies[key] = tally(graded, quote=not suite.frozen)
     plain = (None, *(suite.permutes or ["none"])[:1])  # other option orders are other questions, not repeats
     checked = {step: one.checked() for step, one in answers.items() if step.perm in plain}
     runs = [one for step, one in checked.items() if step in whole]
-    if suite.accuracy and runs and (any(one.attempted for one in runs) or not suite.is_chat):
+    if suite.accuracy and runs:
         scores.suites[key] = score_suite(runs, calibrate=key[1] != PINNED)
         scores.repeats[key] = pl.concat(one.rows for one in checked.values())
     if passes := {step.perm: one.rows for step, one in answers.items() if step.perm and step.run == 1}:

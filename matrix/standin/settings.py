@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+from dgem_matrix import inputs
 from dgem_matrix.errors import InputError
 
 T = TypeVar("T")
@@ -18,13 +19,26 @@ def _share(meaning: str) -> float:
     return _setting(0.0, meaning, low=0, high=1)
 
 
+# Of a chat server. The first 25 follow faults that public issue trackers report; the others are their variants.
+FAULTS = (
+    *("call-as-text", "lost-call", "shared-index", "ignored-tool-choice", "wrong-finish"),
+    *("end-token", "endless-turn", "loops", "ignored-stop", "ignored-limit"),
+    *("split-characters", "broken-detokenizer", "dropped-chunks", "ignored-format"),
+    *("leaked-reasoning", "renamed-reasoning", "ignored-switch", "dropped-system", "changed-template"),
+    *("truncation", "weak-at-length", "bad-cache", "cross-talk", "ignored-temperature", "unused-image"),
+    *("late-loops", "doubled-chunks", "stray-characters", "dropped-reasoning", "dropped-turns", "wrong-under-load"),
+    *("always-greedy", "quantised", "no-tools", "no-logprobs"),
+)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    protocol: str = _setting("dgem", "the kind of server to play", choices=("dgem", "openai"))
     seed: int = _setting(0, "picks the noise; every seed is the same model")
     generation: str = _setting("later", "the generation of dgem to play", choices=("0.3", "later"))
     version: str = _setting("simulated", "the version that /health reports")
     speed: float = _setting(1.0, "multiplies the latency: 0 is none, above 1 is a slow server", low=0, high=1e6)
-    max_inflight: int = _setting(8, "decisions worked on at once; the others queue", low=1)
+    max_inflight: int = _setting(8, "requests worked on at once; the others queue", low=1)
     queue_wait: float = _setting(30.0, "seconds in the queue before a 503", low=0)
     context_tokens: int = _setting(8192, "context length, at 4 characters a token", low=1)
     api_key: str | None = _setting(None, "require this bearer token", kind=str)
@@ -46,7 +60,21 @@ class Settings:
     errors: float = _share("share of requests given 500, 502 or 503")
     cold_start: float = _setting(0.0, "seconds that the model takes to load", low=0)
 
+    fault: str = _setting("", f"of an openai server, joined by commas: {', '.join(FAULTS)}")
+    fault_share: float = _setting(1.0, "share of requests that have those faults", low=0, high=1)
+    reasons: bool = _setting(False, "the openai model reasons before it answers")
+    first_token_ms: float = _setting(20.0, "of an openai reply", low=0)
+    token_ms: float = _setting(2.0, "for each further token", low=0)
+
+    @property
+    def faults(self) -> frozenset[str]:
+        return frozenset(filter(None, self.fault.replace(" ", "").split(",")))
+
     def __post_init__(self) -> None:
+        if unknown := sorted(self.faults - set(FAULTS)):
+            raise InputError(f"--fault: there is no fault {unknown[0]!r}{inputs.suggest(unknown[0], FAULTS)}")
+        if self.faults and self.protocol != "openai":
+            raise InputError("--fault needs --protocol openai")
         for setting in fields(self):
             value, rule = getattr(self, setting.name), setting.metadata
             if "choices" in rule and value not in rule["choices"]:

@@ -28,11 +28,10 @@ def running_in_subprocess(
 
 
 async def _serve(matrix: str, described: str, tier: Tier | None = None) -> None:
-    from dgem_matrix.standin.key import key_for
-    from dgem_matrix.standin.server import StandIn, serving
+    from dgem_matrix.standin.hosting import serving
+    from dgem_matrix.standin.kinds import stand_ins
 
-    key = key_for(matrix, tier)
-    servers = {name: StandIn(key, Settings(**settings)) for name, settings in json.loads(described).items()}
+    servers = stand_ins({name: Settings(**settings) for name, settings in json.loads(described).items()}, matrix, tier)
     async with AsyncExitStack() as stack:
         for server in servers.values():
             await stack.enter_async_context(serving(server))

@@ -44,6 +44,7 @@ class GateBlock(Block):
     verdict: Verdict
     detail: str = ""
     not_compared: bool = False
+    cases: list[str] = Field([], description="Those whose replies show most clearly what it found")
     range: tuple[float, float] | None = Field(None, description="What the accuracy was held against, if that is fixed")
 
 

@@ -2,14 +2,15 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dgem_matrix.cases.model import Case
 from dgem_matrix.client.endpoint import Endpoint
-from dgem_matrix.errors import AnswersMissing
+from dgem_matrix.errors import AnswersMissing, GraderError
 from dgem_matrix.jsonio import encode
 from dgem_matrix.response import Failure
 from dgem_matrix.store.journal import Journal
@@ -51,25 +52,34 @@ async def in_parallel(
 
 
 class Activity:
-    """Whether any step of the run is asking its target."""
+    """Keeps asking and grading apart: a grader may keep this machine busy, or ask a judge on the same server."""
 
     def __init__(self) -> None:
         self._steps, self._quiet = 0, asyncio.Event()
-        self._quiet.set()
+        self._grades: set[asyncio.Future[Any]] = set()
 
-    @contextmanager
-    def asking(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def asking(self) -> AsyncIterator[None]:
         self._steps += 1
         self._quiet.clear()
         try:
+            if self._grades:
+                await asyncio.wait(list(self._grades))
             yield
         finally:
             self._steps -= 1
             if not self._steps:
                 self._quiet.set()
 
-    async def quiet(self) -> None:
-        await self._quiet.wait()
+    async def grading(self, start: Callable[[], Future[Value]]) -> Future[Value]:
+        """Returns once the future is done."""
+        while self._steps:
+            await self._quiet.wait()
+        self._grades.add(running := asyncio.wrap_future(grade := start()))
+        running.add_done_callback(self._grades.discard)
+        with suppress(GraderError):
+            await running
+        return grade
 
 
 @dataclass
@@ -96,9 +106,15 @@ class StepContext:
             return self.journal.add(key, value)
         return json.loads(encode(value))
 
+    @contextmanager
+    def widened(self, in_flight: int) -> Iterator[None]:
+        """So many at once, unless the caller has said how many the server may be sent."""
+        with self.endpoint.server.slots.at_least(0 if self.plan.settings.workers else in_flight):
+            yield
+
     async def each(self, items: Sequence[Item], work: Callable[[Item], Awaitable[Value]]) -> list[Value]:
-        with self.activity.asking():
-            results = await in_parallel(items, work, self.endpoint.server.concurrency, self.winding_down)
+        async with self.activity.asking():
+            results = await in_parallel(items, work, self.endpoint.server.slots.limit, self.winding_down)
         if self.transient_failure:
             raise AnswersMissing(f"some requests failed, the last with {self.transient_failure}")
         return results

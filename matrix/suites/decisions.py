@@ -13,6 +13,7 @@ from dgem_matrix.cases.permute import permuted
 from dgem_matrix.cases.reading import Reading
 from dgem_matrix.client.endpoint import Endpoint
 from dgem_matrix.client.target import Target
+from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json
 from dgem_matrix.protocols.base import Ask, Protocol
 from dgem_matrix.protocols.rounds import ask_adapted, ask_native
@@ -56,6 +57,8 @@ class Decisions(CaseSuite):
         return self
 
     def read_file(self, path: Path, reading: Reading) -> list[Case]:
+        if reading.sample:
+            raise InputError("--sample is for a log of requests or chat cases, and these are labelled examples")
         return read_cases(path, self.question, self.reading(reading))
 
     def protocol(self, target: Target) -> Protocol:

@@ -1,8 +1,6 @@
 """Chat cases. With checks, an answer is right if it passes every one; without, it is only compared."""
 
-import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,8 +15,8 @@ from dgem_matrix.cases.reading import Reading
 from dgem_matrix.checks.grader import GRADED_AT_ONCE, Grader
 from dgem_matrix.checks.registry import grader_fingerprint
 from dgem_matrix.definition.base import Parameters, Prompt
-from dgem_matrix.errors import GraderError
 from dgem_matrix.jsonio import Json
+from dgem_matrix.redact import Redactor
 from dgem_matrix.response import Failure, Response
 from dgem_matrix.store.rows import Row, facts_of, receipt, response_in, said_in
 from dgem_matrix.suites.answers import CaseSuite, respond
@@ -27,32 +25,15 @@ from dgem_matrix.suites.grading import awaits_grader, graded, regraded, with_gra
 from dgem_matrix.text import some
 
 
-class Chats(CaseSuite):
-    """What the kinds of suite share whose cases are chat requests."""
+def chat_row(case: Case, response: Response, redactor: Redactor) -> Row:
+    return said_in(response, redactor) | facts_of(response) | graded(case, response, redactor)
 
+
+class Golden(CaseSuite):
     needs = "chat"
     is_chat = True
 
     permutes: None = None
-
-    async def row(self, context: StepContext, case: Case, unredacted: dict[str, Response] | None = None) -> Row:
-        endpoint, redactor = context.endpoint, context.endpoint.redactor
-
-        async def send() -> tuple[Row, Failure | None]:
-            response = await respond(context, endpoint.target.protocol, endpoint, case)
-            if unredacted is not None:
-                unredacted[case.id] = response
-            row = said_in(response, redactor) | facts_of(response) | graded(case, response, redactor)
-            return row, response.failure
-
-        row = await context.once(case.id, send)
-        return self.regrade(case, row, same_cases=not context.plan.mends_gaps or case.id in (unredacted or ()))
-
-    def regrade(self, case: Case, row: Row, same_cases: bool) -> Row:
-        return regraded(case, row, same_cases)
-
-
-class Golden(Chats):
     file: str = Field(description="A file of golden cases or a log of requests, relative to the matrix file")
     answer_column: str | None = Field(None, description="The file's column that holds each row's own answer")
     system: str | None = Field(None, description="A system message")
@@ -76,10 +57,18 @@ class Golden(Chats):
         return cases
 
     async def record(self, context: StepContext) -> Json:
-        grader, responses = context.plan.graders.get(context.step.suite), dict[str, Response]()
+        endpoint, grader = context.endpoint, context.plan.graders.get(context.step.suite)
+        responses: dict[str, Response] = {}  # not redacted, for the grader
+
+        async def send(case: Case) -> tuple[Row, Failure | None]:
+            response = await respond(context, endpoint.target.protocol, endpoint, case)
+            responses.update({case.id: response} if grader else {})
+            return chat_row(case, response, endpoint.redactor), response.failure
 
         async def ask(index: int) -> list[Row]:
-            return [await self.row(context, context.cases[index], responses if grader else None)]
+            case = context.cases[index]
+            row = await context.once(case.id, partial(send, case))
+            return [regraded(case, row, same_cases=not context.plan.mends_gaps or case.id in responses)]
 
         rows = await self.rows(context, ask)
         if grader:
@@ -87,19 +76,18 @@ class Golden(Chats):
             rows = await in_parallel(list(zip(context.cases, rows, strict=True)), grade, GRADED_AT_ONCE)
         return receipt(context.step, rows)
 
+    def regrade(self, case: Case, row: Row, same_cases: bool) -> Row:
+        return regraded(case, row, same_cases)
+
 
 async def _ask_grader(
     context: StepContext, grader: Grader, responses: Mapping[str, Response], item: tuple[Case, Row]
 ) -> Row:
-    """Only while no target is being asked: a grader may keep this machine busy, or ask a judge on the same server."""
     case, row = item
     if not awaits_grader(case, row):
         return row
     key = f"\n{grader_fingerprint(case)}\n{case.id}"
     if key not in context.journal.entries:
-        await context.activity.quiet()
-        grade = grader.start(case, responses.get(case.id) or response_in(row))
-        with suppress(GraderError):
-            await asyncio.wrap_future(grade)
+        grade = await context.activity.grading(partial(grader.start, case, responses.get(case.id) or response_in(row)))
         context.journal.add(key, with_grade(case, row, grade, context.endpoint.redactor))
     return cast(Row, context.journal.entries[key])

@@ -7,13 +7,17 @@ from dgem_matrix.gates.ranges import BelowFloor
 from dgem_matrix.gates.wording import Change
 from dgem_matrix.reports.html import plots
 from dgem_matrix.reports.html.cases import case_listing
+from dgem_matrix.reports.html.listing import LONG_TEXT
 from dgem_matrix.reports.html.page import render
 from dgem_matrix.reports.html.reliability import diagrams
 from dgem_matrix.reports.html.verdicts import cards
+from dgem_matrix.reports.pairs import shown_groups
 from dgem_matrix.reports.report import by_rule_v2, facts, targets_table
 from dgem_matrix.reports.tables import of_suite_kinds
 from dgem_matrix.scoring.changed import KINDS, MEANINGS, changed_cases
 from dgem_matrix.scoring.run import RunScores
+
+_PAIRS = 8  # of each group of replies
 
 
 def _with_weak_subsets(judgement: Judgement) -> set[str]:
@@ -43,6 +47,7 @@ def render_html(scores: RunScores, judgement: Judgement, tables: Mapping[str, Ta
         meanings=MEANINGS,
         forests=plots.forests(scores, judgement, (card.target for card in verdicts)),
         listing=case_listing(scores, cases),
+        groups=shown_groups(scores, gates, _PAIRS, LONG_TEXT),
         compared=bool(scores.repeats),
         accuracy=plots.accuracy(scores, judgement),
         diagrams=diagrams(scores),

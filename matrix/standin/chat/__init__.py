@@ -1,0 +1,1 @@
+"""A simulated OpenAI-compatible server. No real model is behind it."""
