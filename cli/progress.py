@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from dgem_matrix.engine.progress import Standing
 from dgem_matrix.flows.launch import Shares
 
 LINE_SECONDS = 15.0
@@ -18,7 +19,11 @@ class _Estimate:
     def __init__(self) -> None:
         self._first: dict[str, tuple[float, float]] = {}
 
-    def left(self, target: str, share: float) -> str:
+    def told(self, target: str, standing: Standing) -> str:
+        in_flight = f"{standing.in_flight} in flight" if standing.in_flight else ""
+        return ", ".join(filter(None, (self._left(target, standing.share), in_flight)))
+
+    def _left(self, target: str, share: float) -> str:
         if share >= 1:
             return "done"
         started, then = self._first.setdefault(target, (time.monotonic(), share))
@@ -56,8 +61,8 @@ def _bars(shares: Shares) -> Iterator[None]:
         tasks = {target: bars.add_task(target, total=1, left="") for target in shares()}
 
         def draw() -> None:
-            for target, share in shares().items():
-                bars.update(tasks[target], completed=share, left=estimate.left(target, share))
+            for target, standing in shares().items():
+                bars.update(tasks[target], completed=standing.share, left=estimate.told(target, standing))
             bars.refresh()
 
         with _every(_BAR_SECONDS, draw):
@@ -71,10 +76,10 @@ def _lines(shares: Shares) -> Iterator[None]:
 
     def note() -> None:
         nonlocal printed
-        states = [f"{target} {share:.0%} {estimate.left(target, share)}".strip() for target, share in shares().items()]
+        states = [f"{target} {one.share:.0%} {estimate.told(target, one)}".strip() for target, one in shares().items()]
         if time.monotonic() - printed >= LINE_SECONDS:
             printed = time.monotonic()
-            print(f"progress: {', '.join(states)}", file=sys.stderr, flush=True)
+            print(f"progress: {'; '.join(states)}", file=sys.stderr, flush=True)
 
     with _every(min(LINE_SECONDS, 1), note):
         yield

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dgem_matrix.engine.plan import Plan
+from dgem_matrix.engine.progress import Standing
 from dgem_matrix.errors import StoreError
 from dgem_matrix.events import Listener
 from dgem_matrix.store.ledger import Ledger
 from dgem_matrix.store.location import Location
 from dgem_matrix.store.summary import Summary
 
-Shares = Callable[[], dict[str, float]]  # how far each target has come, from 0 to 1
+Shares = Callable[[], dict[str, Standing]]  # by target
 Watch = Callable[[Shares], AbstractContextManager[object]]
 
 

@@ -42,6 +42,8 @@ async def ask_targets(session: Session) -> list[Json]:
         result = None
         try:
             after = [health[step.target], *filter(None, [await results[other] for other in earlier])]
+            if session.has_stopped_early and not session.in_lockstep(step):
+                return
             # The manifest is the record: a cached result counts only beside a receipt whose digest was verified.
             result = await (step_task if directory.entry(step) else afresh)(*step, after)
         except InputError:  # the run cannot be resumed on this server
@@ -51,16 +53,17 @@ async def ask_targets(session: Session) -> list[Json]:
             if plan.settings.fail_fast or isinstance(error, StoreError):  # answers that cannot be kept are wasted
                 raise
         finally:
-            session.winding_down[step].set()
+            session.step_ended(step)
             if not results[step].done():
                 results[step].set_result(result)
 
     async def lane(target: str) -> None:
+        own = [step for step in main if step.target == target]
+        await _together(run(step, []) for step in own if session.in_lockstep(step))
         async with asyncio.TaskGroup() as group:
-            for step in main:
-                if step.target == target:
-                    group.create_task(run(step, plan.sampler.waits_for(step)))
-                    await session.winding_down[step].wait()
+            for step in (step for step in own if not session.in_lockstep(step)):
+                group.create_task(run(step, plan.sampler.waits_for(step)))
+                await session.winding_down[step].wait()
 
     main, alone = ([step for step in plan.steps if plan.suite(step).stage == stage] for stage in ("main", "alone"))
     await _together(map(check, plan.targets))

@@ -19,7 +19,7 @@ async def sweep(
     config: str = "models.yaml",
     models: list[str] = [],  # noqa: B006
     trials: int = 3,
-    workers: int = 8,
+    workers: int | None = None,
     timeout: float = 300,
     prompt: str | None = None,
     system: str | None = None,
@@ -34,7 +34,7 @@ async def sweep(
         config: The file on the worker that says how each model is reached.
         models: Names of models in that file; by default all. Never an address.
         trials: How often each model is asked each case.
-        workers: Requests in flight on each model.
+        workers: Requests in flight on each model; by default as many as fill its server.
         timeout: Seconds for one request.
         prompt: A template around each case's input.
         system: A system message.

@@ -25,7 +25,7 @@ _ARGUMENTS = """
         targets: Names of the targets, as `dgem-matrix target list` shows them. Never an address.
         baseline: The target that the others are compared with.
         reference: Instead of a baseline: a pinned reference, as a file on the worker or a gs:// URL.
-        quick: Repeat only the cases whose first answers differ.
+        quick: Stop once FAIL is certain, and repeat only the cases whose first answers differ.
         matrix: A published matrix, or the path of your own on the worker.
         output: The folder or gs:// prefix that run directories go under.
         label: Part of the run id.
@@ -53,7 +53,10 @@ def _launch(tier: str, targets: list[str], competitors: list[str], output: str, 
     due, scheduled = flow_run.scheduled_start_time.astimezone(UTC), _is_scheduled()
     label = flags.get("label") or f"{'scheduled-' if scheduled else ''}{tier.lower()}-{due:%H%M}"
     settings = RunSettings.from_flags(
-        flags | {"tier": tier, "label": label, "run_id": f"{due:%Y%m%d}-{label}", "resume": True}
+        # A scheduled run shares production with its users.
+        ({"workers": 4} if scheduled else {})
+        | flags
+        | {"tier": tier, "label": label, "run_id": f"{due:%Y%m%d}-{label}", "resume": True}
     )
     plan = make_plan(settings, resolve(targets, competitors, settings.config))
     name = f"{due:%Y%m%d-%H%M}-{tier}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from dgem_matrix import jsonio
 from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.reply import Reply
-from dgem_matrix.client.retry import RetryPolicy, is_transient, retry_after
+from dgem_matrix.client.retry import RetryPolicy, is_transient
 from dgem_matrix.client.slots import Slots
 from dgem_matrix.client.target import Target
 from dgem_matrix.errors import TargetStopped
@@ -22,9 +22,7 @@ GIVE_UPS_BEFORE_STOP = 8  # different requests that used up their retries, with 
 class Server:
     """What targets with the same base URL share."""
 
-    concurrency: int
-    slots: Slots = field(init=False)
-    paused_until: float = 0.0
+    slots: Slots
     in_flight: int = 0
     replies: dict[str, tuple[int, str]] = field(
         default_factory=dict
@@ -32,7 +30,6 @@ class Server:
     shared_ids: set[str] = field(default_factory=set)  # given to the replies of different requests
 
     def __post_init__(self) -> None:
-        self.slots = Slots(self.concurrency)
         self._reserving = asyncio.Lock()
 
     @asynccontextmanager
@@ -40,7 +37,7 @@ class Server:
         """Slots for a child process that sends requests of its own."""
         async with AsyncExitStack() as held:
             async with self._reserving:  # two that each held some would wait for ever
-                for _ in range(min(count, self.concurrency)):
+                for _ in range(min(count, self.slots.limit)):
                     await held.enter_async_context(self.slots)
             yield
 
@@ -121,8 +118,7 @@ class Endpoint:
                 if (early := self._next_start - time.monotonic()) > 0:
                     await self._sleep(early)
                 await held.enter_async_context(self.server.slots)
-                while not self.stopped and (quiet := self.server.paused_until - time.monotonic()) > 0:
-                    await self._sleep(quiet)
+                await self.server.slots.due(self._sleep)
                 self.raise_if_stopped()
                 self._next_start = time.monotonic() + 60 / rpm if rpm else 0.0
             yield
@@ -133,12 +129,12 @@ class Endpoint:
         retries = 0
         while True:
             async with self._slot():
-                reply = await self.attempt(path, content)
+                ended = self.server.slots.started()
+                ended(reply := await self.attempt(path, content))
             wait = self.policy.wait(reply, retries)
             if wait is None:
                 self.observe(reply, hash(content))
                 return reply
-            self.server.paused_until = max(self.server.paused_until, time.monotonic() + retry_after(reply))
             await self._sleep(wait)
             retries += 1
 
@@ -157,6 +153,8 @@ class Endpoint:
             self.stop(f"{self._in_a_row} requests in a row failed, the last with {reply.fault}{hint}")
             self.raise_if_stopped()
 
-    async def _sleep(self, seconds: float) -> None:
+    async def _sleep(self, seconds: float) -> bool:
+        """False if the target was stopped."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stop.wait(), seconds)
+        return not self.stopped

@@ -16,6 +16,7 @@ from dgem_matrix import limits
 from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.client.slots import Slots
 from dgem_matrix.client.target import Target
 from dgem_matrix.definition.suite import Suite
 from dgem_matrix.dgem.subprocesses import Child, child
@@ -116,7 +117,7 @@ async def adapter(context: StepContext, temperature: float = 1.0) -> AsyncIterat
     if binary := binary_for(context):
         service, server = binary.adapter(upstream, key, temperature), upstream.server
     else:  # ours takes its slots on the target's server itself
-        service, server = own_adapter(upstream, key), Server(upstream.server.concurrency)
+        service, server = own_adapter(upstream, key), Server(Slots(upstream.server.slots.limit))
     async with service as url:
         credentials, no_retries = Credentials({"authorization": f"Bearer {key}"}), RetryPolicy(retries=0)
         timeout = _TIMEOUT_FACTOR * context.plan.settings.timeout

@@ -13,7 +13,7 @@ from dgem_matrix.gates.ranges import check_alone
 from dgem_matrix.gates.replies import check_replies
 from dgem_matrix.gates.rule_v3 import TIER_GATE
 from dgem_matrix.gates.speed import check_speed
-from dgem_matrix.gates.wording import Change, sentence
+from dgem_matrix.gates.wording import Change, on_answers, sentence
 from dgem_matrix.jsonio import present
 from dgem_matrix.registry import accuracy_rule
 from dgem_matrix.scoring.run import RunScores, score_run
@@ -127,8 +127,25 @@ def _reason(gates: list[Gate], verdict: Verdict) -> str:
     return f"{gates[0].name}: {gates[0].finding.detail.removesuffix('.')}{more}."
 
 
+def _stopped_early(scores: RunScores) -> Judgement:
+    """What was not asked is no missing evidence: it could not have saved the candidate."""
+    gates = []
+    for target, stop in scores.header.stopped_early.items():
+        detail = (
+            f"Worse than {scores.header.baseline} for certain, so the run stopped early: about "
+            f"{100 * stop.loss:.0f} points "
+            f"fewer right answers on {stop.cases:,} of {stop.of:,} cases, taken at random. --resume asks the rest."
+        )
+        gates.append(Gate(TIER_GATE, target, on_answers(Verdict.FAIL, detail)))
+    return Judgement(
+        gates, {gate.target: gate.verdict for gate in gates}, {gate.target: gate.finding.detail for gate in gates}
+    )
+
+
 def judge(scores: RunScores) -> Judgement:
     header, suites = scores.header, evidence.planned_suites(scores)
+    if header.stopped_early and not any(evidence.check_version(scores, entry) for entry in header.targets):
+        return _stopped_early(scores)
     of_baseline, gates = own_faults(scores, header.baseline) if header.baseline else [], []
     for entry in (entry for entry in header.targets if entry.role != "reference"):
         target = entry.name

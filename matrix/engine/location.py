@@ -45,7 +45,8 @@ def _has_more_to_ask(location: Location) -> bool:
     if is_sweep(location):
         return load_ledger(location).has_gaps
     manifest = read_manifest(location)
-    return not manifest.header.finished or bool(manifest.failures) or manifest.header.mode == "record"
+    header = manifest.header
+    return not header.finished or bool(manifest.failures or header.stopped_early) or header.mode == "record"
 
 
 def _default(settings: RunSettings, tier: str) -> Location:

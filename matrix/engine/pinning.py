@@ -30,6 +30,8 @@ def unfinished(directory: RunDirectory, target: str) -> str | None:
     header = directory.manifest.header
     if header.plan is None:
         return "dgem's harness does not record which cases it asked"
+    if header.stopped_early:
+        return "it stopped early; finish it with --resume"
     if failure := next((one for one in directory.manifest.failures if one.config == target), None):
         return f"{failure.suite} failed: {failure.error}; finish it with --resume"
     return None if header.finished else "it did not finish; finish it with --resume"

@@ -12,6 +12,7 @@ from dgem_matrix.cases.model import Case
 from dgem_matrix.cases.reading import Reading, templates_of
 from dgem_matrix.checks.grader import Grader
 from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.client.slots import AdaptiveSlots, Slots
 from dgem_matrix.client.target import Target
 from dgem_matrix.datasets.sources import Sources
 from dgem_matrix.definition.base import Tier
@@ -85,6 +86,10 @@ class Plan:
         if target.is_competitor:
             return 1 if target.one_at_a_time else self.settings.competitor_workers
         return self.settings.workers or 8 if self.mode == "sweep" else 2 * (self.settings.workers or 4)
+
+    def slots_for(self, target: Target) -> Slots:
+        adapts = target.protocol.batches and not (self.settings.workers or target.is_competitor)
+        return AdaptiveSlots(self.settings.timeout) if adapts else Slots(self.concurrency(target))
 
     def server_of(self, target: Target) -> str:
         """Targets with the same one share their slots."""

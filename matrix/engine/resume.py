@@ -113,10 +113,9 @@ def refuse_resume(location: Location, differences: str) -> InputError:
 def _reopen(directory: RunDirectory, plan: Plan, receipts: Iterable[tuple[Step, Json]]) -> None:
     """A step with gaps, or with checks that may have changed, is run again from a journal of its final answers."""
     for step, found in receipts:
-        if (
-            step.suite not in (plan.matrix.paired if plan.mends_gaps else plan.graders)
-            or found.get("kind") != "systemone"
-        ):
+        is_cut = bool(directory.manifest.header.stopped_early) and step.target in plan.targets
+        reopened = plan.matrix.paired if plan.mends_gaps or is_cut else plan.graders
+        if step.suite not in reopened or found.get("kind") != "systemone":
             continue
         by_case: dict[str, list[Row]] = defaultdict(list)
         for row in found["cases"]:
@@ -127,7 +126,8 @@ def _reopen(directory: RunDirectory, plan: Plan, receipts: Iterable[tuple[Step, 
         )
         regraded = {case.id: [suite.regrade(case, row, same_cases=False) for row in by_case[case.id]] for case in cases}
         final = {id: rows for id, rows in regraded.items() if all(map(is_final, rows)) or not plan.mends_gaps}
-        if json.loads(encode(final)) != by_case or directory.entry(step) is None:
+        lacks_cases = is_cut and step.run == 1 and len(cases) < len(plan.cases[step.suite])
+        if lacks_cases or json.loads(encode(final)) != by_case or directory.entry(step) is None:
             with Journal(directory.path, step.name) as kept:
                 for id, rows in final.items():
                     kept.add(kept_key(id), rows)
@@ -152,8 +152,9 @@ def _resume(directory: RunDirectory, plan: Plan) -> RunDirectory:
     for entry in list(directory.manifest.receipts):
         if not directory.holds(entry.path, entry.sha256):
             directory.forget(entry.step)
-    if plan.mends_gaps or plan.graders:
+    if plan.mends_gaps or plan.graders or old.stopped_early:
         _reopen(directory, plan, directory.receipts())
+    old.asks_all, old.stopped_early = old.asks_all or bool(old.stopped_early), {}
     for target in new.targets:
         old.target(target.name).adapter_digest = target.adapter_digest
     old.reference_sha256, directory.manifest.format = new.reference_sha256, FORMAT

@@ -7,6 +7,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dgem_matrix import limits
 from dgem_matrix.client.credentials import credentials_for
@@ -27,6 +28,15 @@ from dgem_matrix.store.rows import is_final
 from dgem_matrix.suites import health
 from dgem_matrix.suites.context import Activity, StepContext
 
+if TYPE_CHECKING:
+    from dgem_matrix.engine.lockstep import Lockstep
+
+
+def _lockstep(plan: Plan) -> "Lockstep | None":
+    from dgem_matrix.engine.lockstep import Lockstep, lockstep_steps  # numpy and scipy would delay other runs
+
+    return Lockstep(plan, steps) if (steps := lockstep_steps(plan)) else None
+
 
 class Session:
     def __init__(self, plan: Plan, directory: RunDirectory, events: Events) -> None:
@@ -36,15 +46,23 @@ class Session:
         widest_first = sorted(
             plan.targets.values(), key=plan.concurrency, reverse=True
         )  # on a shared URL the least wins
-        servers = {plan.server_of(target): Server(plan.concurrency(target)) for target in widest_first}
+        servers = {plan.server_of(target): Server(plan.slots_for(target)) for target in widest_first}
         self.endpoints = {
             name: self._endpoint(target, servers[plan.server_of(target)]) for name, target in plan.targets.items()
         }
         self.winding_down: dict[Step, asyncio.Event] = defaultdict(asyncio.Event)
         self._latency_lock, self._activity = asyncio.Lock(), Activity()
         self._journals: dict[Step, Journal] = {}
-        self.progress = Progress(plan, directory, self._journals)
+        self.progress = Progress(plan, directory, self._journals, self.endpoints)
         self._raised_at: dict[Step, str] = {}
+        self.lockstep = _lockstep(plan) if plan.settings.quick and not directory.manifest.header.asks_all else None
+
+    def in_lockstep(self, step: Step) -> bool:
+        return self.lockstep is not None and step in self.lockstep.steps
+
+    @property
+    def has_stopped_early(self) -> bool:
+        return bool(self.lockstep and self.lockstep.stopped)
 
     async def aclose(self) -> None:
         for endpoint in self.endpoints.values():
@@ -167,8 +185,12 @@ class Session:
                 self.winding_down[step],
                 self._latency_lock,
                 self._activity,
+                self.lockstep if self.in_lockstep(step) else None,
             )
-            path = self._keep(step, await self.plan.suite(step).record(context), started)
+            receipt = await self.plan.suite(step).record(context)
+            if self.lockstep and self.lockstep.stopped:  # saved with the first receipt that lacks cases
+                self.directory.manifest.header.stopped_early = self.lockstep.stopped
+            path = self._keep(step, receipt, started)
         journal.discard()
         del self._journals[step]
         await self.directory.settled()
@@ -178,6 +200,14 @@ class Session:
         entry = self.directory.add_receipt(step, self.plan.suite(step).kind, receipt, time.monotonic() - started)
         self._announce(step, seconds=entry.seconds, status="ok")
         return entry.path
+
+    def step_ended(self, step: Step) -> None:
+        """However it did: also from the cache, or after its last attempt."""
+        self.winding_down[step].set()
+        if self.lockstep and self.in_lockstep(step):
+            if entry := self.directory.entry(step):
+                self.lockstep.answered(step, self.directory.receipt(entry)["cases"])
+            self.lockstep.ended(step)
 
     def record_failure(self, step: Step, error: Exception) -> None:
         cause = self.plan.redactor.text(str(error))[: limits.ERROR_CHARS]
@@ -203,5 +233,6 @@ class Session:
 
         await asyncio.gather(*(read_again(name, endpoint) for name, endpoint in self.endpoints.items()))
         self._keep_cases()
+        self.directory.manifest.header.stopped_early = self.lockstep.stopped if self.lockstep else {}
         self.directory.manifest.header.finished = now()
         self.directory.save()

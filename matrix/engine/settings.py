@@ -42,7 +42,7 @@ class RunSettings(Strict):
     trials: int | None = _flag(None, "N", "how often each of --cases is asked (default 3)", ge=1, le=limits.RUNS)
     baseline: str | None = _flag(None, "NAME", "the target that the others are compared with")
     reference: str | None = _flag(None, "PLACE", "instead of a baseline: a run directory, or a file of `reference`")
-    quick: bool = _flag(False, None, "repeat only the cases whose first answers differ")
+    quick: bool = _flag(False, None, "stop once FAIL is certain, and repeat only the cases whose first answers differ")
     config: Path | None = _flag(None, "FILE", "targets with their parameters, prompts and limits: JSON or YAML")
     parameter: Parameters = _flag({}, "KEY=VALUE", "repeatable, for every target: temperature=0")
     prompt: str | None = _flag(None, "TEXT", "a template, with {input} or the names of columns in braces")
@@ -58,7 +58,8 @@ class RunSettings(Strict):
     workers: int | None = _flag(
         None,
         "N",
-        "twice N requests are in flight on a server (default 4); in a sweep, N on each model (default 8)",
+        "twice N requests are in flight on a server, and in a sweep N on each model; by default 8, or as many as "
+        "fill a chat server",
         ge=1,
         le=limits.WORKERS,
     )

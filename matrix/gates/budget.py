@@ -21,6 +21,7 @@ SHARES = {
 }
 # Beside the budget, for REVIEW only: findings that only a small or very noisy suite could show by chance.
 LARGE_LOSS_SHARE, COLLAPSE_SHARE = 2.0, 0.5
+EARLY_STOP_SHARE = 0.25  # beside it too: a quick run that stops early would mostly have failed at its end
 _BEYOND_DOUBT = 4  # standard deviations
 
 

@@ -52,6 +52,7 @@ class Protocol:
     token_variable: str | None = None  # holds the bearer token of targets without `key_env`
     key_headers: Mapping[str, str] = {}  # further headers, and the variables that hold them
     has_handshake = False
+    batches = False  # its servers may take many more than 8 requests at once
     hint_if_not_found = ""
 
     def encode(self, case: Case, target: Target) -> Request:

@@ -91,7 +91,7 @@ class _Caller:
 
 class Function(OpenAI):
     offers = frozenset({"chat", "decisions", "rounds"})
-    has_handshake = False
+    has_handshake = batches = False
     for_decisions = {"temperature": 0}
 
     def addresses(self, target: Target) -> list[str]:

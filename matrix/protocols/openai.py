@@ -94,7 +94,7 @@ class OpenAI(Protocol):
     offers = frozenset({"chat", "decisions", "rounds", "health", "timing", "serving"})
     max_options = widest = lettered.LETTERS
     questions_per_request = 1
-    has_handshake = True
+    has_handshake = batches = True
     for_decisions: Json = {"logprobs": True, "top_logprobs": 20, "temperature": 0}
 
     def base_path(self, path: str) -> str:

@@ -130,6 +130,7 @@ def build_summary(scores: RunScores, judgement: Judgement) -> Summary:
         pinned_reference=header.reference_sha256,
         recordings={target.name: target.source for target in scores.header.targets if target.source},
         tokens={target: dict(used) for target, used in scores.tokens.items() if target != PINNED},
+        stopped_early=bool(header.stopped_early),
         partial=bool(header.left_out),
         unpinned_data=header.unpinned_files,
         not_applicable={target.name: target.not_applicable for target in header.targets if target.not_applicable},

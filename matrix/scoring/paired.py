@@ -136,11 +136,31 @@ def _ranks(side: Side, ranked: Floats, tied: float) -> Floats:
     return np.where(rank > 1 - tied + 1e-12, 1, rank)
 
 
-def _credits(baseline: Side, candidate: Side) -> tuple[Floats, Floats] | None:
-    """For each answer, the probability of the right label on a scale that no change of temperature can move.
+@dataclass(frozen=True)
+class CreditScale:
+    """The probability of the right label, on a scale that no change of temperature can move.
 
-    A narrow win or loss earns about a half, and a clear one 1 or 0. None if a side has no probabilities, or is so
-    much more or less sure of its wrong answers that credit would measure that, and not accuracy.
+    A narrow win or loss earns about a half, and a clear one 1 or 0.
+    """
+
+    ranked: list[Floats]  # each side's own decisiveness
+    tied: float
+    span: float
+
+    def ranks(self, *sides: Side) -> list[Floats]:
+        return [_ranks(side, ranked, self.tied) for side, ranked in zip(sides, self.ranked, strict=True)]
+
+    def credits(self, *sides: Side) -> tuple[Floats, Floats]:
+        theirs, ours = (
+            expit(np.where(side.right, rank, -rank) / self.span)
+            for side, rank in zip(sides, self.ranks(*sides), strict=True)
+        )
+        return theirs, ours
+
+
+def credit_scale(baseline: Side, candidate: Side) -> CreditScale | None:
+    """None if a side has no probabilities, or is so much more or less sure of its wrong answers that credit would
+    measure that, and not accuracy.
     """
     sides = baseline, candidate
     shared = np.asarray(baseline.answered.any(axis=0) & candidate.answered.any(axis=0))
@@ -150,22 +170,22 @@ def _credits(baseline: Side, candidate: Side) -> tuple[Floats, Floats] | None:
     right = np.concatenate([side.right[side.answered & shared] for side in sides])
     span = SPAN_PER_ERROR * float(np.clip(1 - right.mean(), *ERROR_RATES))
     tied = max(float((one > _ROUNDED_TO_ZERO).mean()) for one in ranked)
-    theirs, ours = (_ranks(side, one, tied) for side, one in zip(sides, ranked, strict=True))
-
+    scale = CreditScale(ranked, tied, span)
+    theirs, ours = scale.ranks(*sides)
     always_wrong = shared & ~baseline.right.any(axis=0) & ~candidate.right.any(axis=0)
     shifts = (mean_over_runs(ours, candidate.answered) - mean_over_runs(theirs, baseline.answered))[always_wrong]
     noise = shifts.std(ddof=1) / math.sqrt(len(shifts)) if len(shifts) > 1 else math.inf
     if abs(shifts.sum()) / max(len(shifts), 1) > MOST_SHIFT_OF_WRONG * span + 1.5 * noise:
         return None
-    return expit(np.where(baseline.right, theirs, -theirs) / span), expit(np.where(candidate.right, ours, -ours) / span)
+    return scale
 
 
 def _losses(baseline: Side, candidate: Side) -> tuple[Differences, Differences, Differences]:
     """Of credit, of right answers, and of answers."""
     answered = baseline.answered, candidate.answered
-    plain, credits = _differences(baseline.right, candidate.right, *answered), _credits(baseline, candidate)
+    plain, scale = _differences(baseline.right, candidate.right, *answered), credit_scale(baseline, candidate)
     missed = _differences(*answered, np.ones_like(baseline.answered), np.ones_like(candidate.answered))
-    return _differences(*credits, *answered) if credits else plain, plain, missed
+    return _differences(*scale.credits(baseline, candidate), *answered) if scale else plain, plain, missed
 
 
 def _agreement(pairs: list[tuple[Codes, Codes]], width: int) -> Floats:

@@ -77,7 +77,7 @@ class RunScores:
             return None
         theirs, ours = (self.repeats[suite, side] for side in sides)
         sources = (self.header.target(side).source for side in sides)
-        if any(source and suite in source.unpaired for source in sources):
+        if self.header.stopped_early or any(source and suite in source.unpaired for source in sources):
             return theirs.join(ours, "id", "semi"), ours.join(theirs, "id", "semi")
         return theirs, ours
 
@@ -145,6 +145,8 @@ def score_run(directory: RunDirectory, matrix: Matrix) -> RunScores:
         defaultdict[Key, dict[Step, Answers]](dict),
     )
     for step, found in receipts:
+        if header.stopped_early and found.get("cases") == []:
+            continue
         if step.suite in matrix.suites and (read := _read(scores, step, found)):
             answers[step.suite, step.target][step] = read
         del found  # so that two parsed receipts are never in memory at once

@@ -104,6 +104,12 @@ class DataFile(Record):
     pinned: bool  # False: a local copy that is not the file that the reference ranges were measured on
 
 
+class EarlyStop(Record):
+    cases: int  # after which a candidate's loss was certain
+    of: int
+    loss: float
+
+
 class Header(Record):
     matrix_version: str
     tier: Tier
@@ -119,6 +125,8 @@ class Header(Record):
     matrix_sha256: str | None = None  # of the run's copy of its matrix
     reference_sha256: str | None = None  # of the run's copy of its pinned reference
     quick: bool = False  # later runs hold only the cases whose first answers differed
+    stopped_early: dict[str, EarlyStop] = {}  # by candidate; the receipts then hold only some cases
+    asks_all: bool = False  # it was resumed after such a stop
     case_files: dict[str, str] = {}  # suite to the SHA-256 of the run's copy of its cases
     case_digests: dict[str, str] = {}
     data: dict[str, DataFile] = {}

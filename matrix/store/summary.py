@@ -145,6 +145,7 @@ class Summary(Brief):
     not_compared: list[str] = Field([], description="Candidates whose comparison could not be made")
     overall_by_rule_v2: dict[str, Verdict] | None
     quick: bool
+    stopped_early: bool = Field(False, description="A quick run that asked only some cases, since FAIL was certain")
     pinned_reference: str | None
     recordings: dict[str, Source] = Field({}, description="By target that was not asked in this run")
     tokens: dict[str, Counts] = Field({}, description="By target: `prompt` and `completion`, as its server counted")

@@ -1,6 +1,7 @@
 """What suites of cases share: asking each case, and grading what comes back or was stored."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dgem_matrix.cases.model import Case
@@ -17,6 +18,7 @@ from dgem_matrix.store.rows import Row, RowSet
 from dgem_matrix.suites.context import StepContext
 
 if TYPE_CHECKING:
+    from dgem_matrix.engine.lockstep import Lockstep
     from dgem_matrix.engine.plan import Plan
     from dgem_matrix.scoring.run import RunScores
 
@@ -43,7 +45,23 @@ class CaseSuite(AnswerSuite):
             kept = context.journal.entries.get(kept_key(case.id))
             return [self.regrade(case, row, same_cases=False) for row in kept] if kept else await ask(index)
 
-        return [row for rows in await context.each(range(len(context.cases)), rows_of) for row in rows]
+        async def in_step(lockstep: "Lockstep", index: int) -> list[Row]:
+            if not await lockstep.turn(context.step, context.cases[index], context.endpoint.server.slots.askers):
+                return []
+            try:
+                rows = await rows_of(index)
+            except Exception:
+                lockstep.ended(context.step)  # or all would wait for this case
+                raise
+            lockstep.answered(context.step, rows)
+            return rows
+
+        indices = list(range(len(context.cases)))
+        if (lockstep := context.lockstep) is None:
+            return [row for rows in await context.each(indices, rows_of) for row in rows]
+        indices.sort(key=lambda index: lockstep.place(context.step, context.cases[index]))
+        found = dict(zip(indices, await context.each(indices, partial(in_step, lockstep)), strict=True))
+        return [row for index in sorted(found) for row in found[index]]
 
     def answers(self, receipt: Json) -> RowSet | None:
         return RowSet(receipt["cases"])

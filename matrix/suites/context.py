@@ -17,6 +17,7 @@ from dgem_matrix.store.journal import Journal
 from dgem_matrix.store.manifest import Step
 
 if TYPE_CHECKING:
+    from dgem_matrix.engine.lockstep import Lockstep
     from dgem_matrix.engine.plan import Plan
 
 Item = TypeVar("Item")
@@ -26,26 +27,37 @@ Value = TypeVar("Value")
 async def in_parallel(
     items: Sequence[Item],
     work: Callable[[Item], Awaitable[Value]],
-    concurrency: int,
+    concurrency: int | Callable[[], int],
     all_taken: asyncio.Event | None = None,
 ) -> list[Value]:
     """Results in the items' order. After an error, work in flight is finished, since it is already paid for."""
     results: dict[int, Value] = {}
     errors: list[Exception] = []
-    queue = iter(enumerate(items))
+    queue, workers = iter(enumerate(items)), 0
+
+    def wanted() -> int:
+        return concurrency() if callable(concurrency) else concurrency
+
+    def hire() -> None:
+        nonlocal workers
+        while workers < min(wanted(), len(items)):
+            workers += 1
+            group.create_task(worker())
 
     async def worker() -> None:
         for index, item in queue:
             if errors:
                 break
-            if all_taken and index >= len(items) - concurrency:
+            if all_taken and index >= len(items) - wanted():
                 all_taken.set()
             try:
                 results[index] = await work(item)
             except Exception as error:
                 errors.append(error)
+            hire()
 
-    await asyncio.gather(*(worker() for _ in range(min(concurrency, len(items)))))
+    async with asyncio.TaskGroup() as group:
+        hire()
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(items))]
@@ -93,6 +105,7 @@ class StepContext:
     winding_down: asyncio.Event  # once set, the target's next step starts, so that the target never idles
     latency_lock: asyncio.Lock  # held while a request is timed
     activity: Activity
+    lockstep: "Lockstep | None" = None  # if the step may stop early
     transient_failure: str | None = None
 
     async def once(self, key: str, ask: Callable[[], Awaitable[tuple[Any, Failure | None]]]) -> Any:
@@ -114,7 +127,7 @@ class StepContext:
 
     async def each(self, items: Sequence[Item], work: Callable[[Item], Awaitable[Value]]) -> list[Value]:
         async with self.activity.asking():
-            results = await in_parallel(items, work, self.endpoint.server.slots.limit, self.winding_down)
+            results = await in_parallel(items, work, lambda: self.endpoint.server.slots.askers, self.winding_down)
         if self.transient_failure:
             raise AnswersMissing(f"some requests failed, the last with {self.transient_failure}")
         return results

@@ -7,6 +7,7 @@ from dgem_matrix.cases.model import Case, Question
 from dgem_matrix.client.credentials import credentials_for
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.client.slots import Slots
 from dgem_matrix.engine.targets import parse_target
 from dgem_matrix.protocols.openai import OpenAI
 from dgem_matrix.redact import Redactor
@@ -22,7 +23,7 @@ def endpoint(url, server=None, timeout=10, **fields):
     target, redactor = replace(parse_target(f"a={url}", "openai"), **fields), Redactor()
     target.protocol.hide_secrets(target, redactor)
     credentials = credentials_for(target, redactor)
-    return aclosing(Endpoint(target, credentials, server or Server(8), redactor, RetryPolicy(0.001), timeout))
+    return aclosing(Endpoint(target, credentials, server or Server(Slots(8)), redactor, RetryPolicy(0.001), timeout))
 
 
 async def ask_once(script, case=CHAT, **options):

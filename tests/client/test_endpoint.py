@@ -10,6 +10,7 @@ from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.reply import Reply
 from dgem_matrix.client.retry import RetryPolicy, retry_after
+from dgem_matrix.client.slots import Slots
 from dgem_matrix.engine.targets import parse_target
 from dgem_matrix.errors import TargetStopped
 from dgem_matrix.redact import Redactor
@@ -19,7 +20,7 @@ from tests.support.scripted import scripted
 
 def endpoint(url, timeout=10):
     policy = RetryPolicy(backoff=0.001)
-    return aclosing(Endpoint(parse_target(f"a={url}"), Credentials({}), Server(8), Redactor(), policy, timeout))
+    return aclosing(Endpoint(parse_target(f"a={url}"), Credentials({}), Server(Slots(8)), Redactor(), policy, timeout))
 
 
 def in_turn(*answers):

@@ -20,6 +20,7 @@ from dgem_matrix.client import tokens
 from dgem_matrix.client.credentials import credentials_for, hide
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.client.slots import Slots
 from dgem_matrix.engine.plan import make_plan
 from dgem_matrix.engine.resume import open_run
 from dgem_matrix.engine.settings import RunSettings
@@ -164,7 +165,7 @@ async def test_a_refresh_stalls_no_request(metadata_server, mock, monkeypatch):
 
 def endpoint_of(server):
     target, redactor = parse_target(f"a={server.url}#auth=id-token"), Redactor()
-    return aclosing(Endpoint(target, credentials_for(target, redactor), Server(8), redactor, RetryPolicy(0), 60))
+    return aclosing(Endpoint(target, credentials_for(target, redactor), Server(Slots(8)), redactor, RetryPolicy(0), 60))
 
 
 async def test_a_rejected_token_is_replaced_once(metadata_server, mock):

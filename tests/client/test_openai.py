@@ -6,6 +6,7 @@ import pytest
 from dgem_matrix.cases.model import Case
 from dgem_matrix.client.credentials import credential_headers
 from dgem_matrix.client.endpoint import Server
+from dgem_matrix.client.slots import Slots
 from dgem_matrix.engine.targets import parse_target
 from dgem_matrix.redact import Redactor
 from dgem_matrix.store.rows import failed
@@ -111,7 +112,7 @@ async def test_an_error_that_quotes_a_case_drops_no_parameter(order):
 
 
 async def test_a_rate_limit_spaces_one_target_s_requests_and_not_its_neighbour_s():
-    shared = Server(2)
+    shared = Server(Slots(2))
     with scripted(lambda request: (200, chat_reply("A"))) as server:
         async with (
             endpoint(f"{server.url}#rpm=300&model=slow", shared) as slow,

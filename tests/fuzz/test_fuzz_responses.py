@@ -12,6 +12,7 @@ from dgem_matrix.cases.model import Case, Question
 from dgem_matrix.client.credentials import Credentials
 from dgem_matrix.client.endpoint import Endpoint, Server
 from dgem_matrix.client.retry import RetryPolicy
+from dgem_matrix.client.slots import Slots
 from dgem_matrix.dgem.chat import DgemChat
 from dgem_matrix.dgem.systemone import SystemOne
 from dgem_matrix.engine.targets import parse_target
@@ -47,7 +48,7 @@ def answered(server, data, bodies, ask):
         redactor = Redactor()
         redactor.add_token(TOKEN)
         redactor.add_address(target.base, target.placeholder)
-        async with aclosing(Endpoint(target, Credentials({}), Server(1), redactor, policy, 10)) as endpoint:
+        async with aclosing(Endpoint(target, Credentials({}), Server(Slots(1)), redactor, policy, 10)) as endpoint:
             return await ask(endpoint)
 
     result = asyncio.run(asking())
