@@ -1,5 +1,5 @@
 # Needs BuildKit. docs/container.md says how to build and run it.
-FROM python:3.11.14-slim-bookworm
+FROM python:3.14.8-slim-bookworm
 
 ENV PATH=/opt/dgem-matrix/bin:$PATH \
     DGEM_MATRIX_CACHE=/var/cache/dgem-matrix \

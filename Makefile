@@ -1,8 +1,9 @@
-PYTHON ?= python3
+# The tests need onnxruntime, which has no build for a later Python than that of .python-version.
+PYTHON ?= $(or $(shell command -v python$(shell cat .python-version)),python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: install demo test test-slow test-slow-sample lint types constraints
+.PHONY: install demo test test-slow test-slow-sample lint types docs constraints
 
 install: .venv/installed
 
@@ -41,6 +42,9 @@ types: .venv/installed-dev
 	find build/tree -xtype l -delete
 	ln -sf $(abspath $(wildcard matrix/*) cli flows tasks deployments) build/tree/dgem_matrix/
 	$(BIN)/mypy
+
+docs: .venv/installed-dev
+	$(BIN)/python -m tests.support.manual > docs/commands.md
 
 constraints: .venv/installed-dev
 	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable --exclude pip --exclude setuptools > constraints.txt

@@ -124,7 +124,7 @@ class Measured(NamedTuple):
     lost: int  # calls that got no reply in time
 
 
-async def _ask(shape: Shape, seed: int, slots: Slots) -> tuple[float, Simulation, int]:
+async def ask(shape: Shape, seed: int, slots: Slots) -> tuple[float, Simulation, int]:
     server = Simulation(shape, seed)
     target = parse_target("simulated=http://127.0.0.1:9", "openai")
     with (
@@ -139,9 +139,9 @@ async def _ask(shape: Shape, seed: int, slots: Slots) -> tuple[float, Simulation
 def measure(shape: Shape, seed: int) -> Measured:
     """The limit is the time of a client that knows the slots; under a rate, the earliest start of the last call."""
     with asyncio.Runner(loop_factory=InstantLoop) as runner:
-        seconds, server, failed = runner.run(_ask(shape, seed, AdaptiveSlots(300)))
+        seconds, server, failed = runner.run(ask(shape, seed, AdaptiveSlots(300, 1)))
     with asyncio.Runner(loop_factory=InstantLoop) as runner:
-        least = runner.run(_ask(replace(shape, rate=None, queues=True, chance_refusals=0), seed, Slots(shape.slots)))[0]
+        least = runner.run(ask(replace(shape, rate=None, queues=True, chance_refusals=0), seed, Slots(shape.slots)))[0]
     if shape.rate:
         seconds, least = server.last_start, (shape.calls - shape.rate * shape.burst) / shape.rate
     return Measured(

@@ -33,7 +33,7 @@ class Recorded:
     gold: Codes
     picks: Codes  # by run and case
 
-    def take(self, cases: Codes) -> "Recorded":
+    def take(self, cases: Codes) -> Recorded:
         return Recorded(self.gold[cases], self.picks[:, cases])
 
 

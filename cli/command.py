@@ -31,7 +31,7 @@ def add_settings(parser: argparse.ArgumentParser, names: str) -> None:
         parser.add_argument(flag, metavar=setting.title, help=meaning, **repeats.get(type(setting.default), {}))
 
 
-def settings_of(args: argparse.Namespace, **more: object) -> "RunSettings":
+def settings_of(args: argparse.Namespace, **more: object) -> RunSettings:
     from dgem_matrix.engine.settings import RunSettings
 
     return RunSettings.from_flags(
@@ -45,6 +45,6 @@ def add_fail_on(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def exit_code(summary: "Summary", fail_on: str) -> int:
+def exit_code(summary: Summary, fail_on: str) -> int:
     failed = any(verdict in ("FAIL", fail_on.upper()) for verdict in summary.overall.values())
     return int(failed or bool(summary.not_compared))

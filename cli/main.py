@@ -13,40 +13,47 @@ _MATRIX_HELP = (
     "a published matrix (serving, builtin, v1, v2, v3) or your own JSON or YAML file; `run` takes v3, `compare` serving"
 )
 
-COMMANDS = {
-    "demo": run.DEMO,
-    "compare": run.COMPARE,
-    "record": run.RECORD,
-    "run": run.RUN,
-    "sweep": sweep.SWEEP,
-    "diff": results.DIFF,
-    "request": results.REQUEST,
-    "report": results.REPORT,
-    "reference": results.REFERENCE,
-    "trends": results.TRENDS,
-    "init": init.INIT,
-    "list": files.LIST,
-    "schema": files.SCHEMA,
-    "fetch": fetch.FETCH,
-    "fetch-receipts": files.FETCH_RECEIPTS,
-    "lock-receipts": files.LOCK_RECEIPTS,
-    "deploy": deploy.DEPLOY,
-    "serve": server.SERVE,
-    "target": server.TARGET,
-    "stand-in": standin.STAND_IN,
+GROUPS = {
+    "find what a change broke": {"compare": run.COMPARE, "record": run.RECORD, "sweep": sweep.SWEEP, "demo": run.DEMO},
+    "read a result": {"diff": results.DIFF, "request": results.REQUEST, "report": results.REPORT},
+    "work with a matrix": {"run": run.RUN, "init": init.INIT, "list": files.LIST, "schema": files.SCHEMA},
+    "watch production": {
+        "deploy": deploy.DEPLOY,
+        "serve": server.SERVE,
+        "target": server.TARGET,
+        "reference": results.REFERENCE,
+        "trends": results.TRENDS,
+    },
+    "others": {
+        "stand-in": standin.STAND_IN,
+        "fetch": fetch.FETCH,
+        "fetch-receipts": files.FETCH_RECEIPTS,
+        "lock-receipts": files.LOCK_RECEIPTS,
+    },
 }
+COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
+
+
+def _listing() -> str:
+    lines = []
+    for title, group in GROUPS.items():
+        lines += [f"{title}:", *(f"  {name:16}{command.summary}" for name, command in group.items()), ""]
+    return "\n".join(lines)
 
 
 def make_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="dgem-matrix", description="Says whether a change to a model endpoint made its answers worse."
+        prog="dgem-matrix",
+        description=f"Says whether a change to a model endpoint broke anything.\n\n{_listing()}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--matrix", help=_MATRIX_HELP)
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        metavar="COMMAND", required=True, help="one of those above; each has its own --help"
+    )
     for name, (summary, example, add_arguments, execute) in COMMANDS.items():
         command = commands.add_parser(
             name,
-            help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.\n\nexample:\n  dgem-matrix {name} {example}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )

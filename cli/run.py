@@ -32,13 +32,13 @@ def add_plan(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plan", action="store_true", help="print what would run, and send nothing")
 
 
-def _announced(plan: "Plan") -> "Plan":
+def _announced(plan: Plan) -> Plan:
     for line in plan.sources.reading.said:
         print(events.printable(plan.redactor.text(line)), file=sys.stderr)
     return plan
 
 
-def execute_plan(args: argparse.Namespace, make: Callable[[], "Plan"], finish: Callable[["Outcome"], int]) -> int:
+def execute_plan(args: argparse.Namespace, make: Callable[[], Plan], finish: Callable[[Outcome], int]) -> int:
     """The plan is made while the embedded server boots."""
     if args.plan:
         from dgem_matrix.cli.plan import print_plan
@@ -63,7 +63,7 @@ def execute_plan(args: argparse.Namespace, make: Callable[[], "Plan"], finish: C
     return finish(outcome)
 
 
-def _show(outcome: "Outcome", fail_on: str = "fail") -> int:
+def _show(outcome: Outcome, fail_on: str = "fail") -> int:
     """The last lines are the report's path, then each candidate's verdict with its reason."""
     summary, directory = cast("Summary", outcome.result), outcome.directory
     flagged = [gate for gate in summary.gates if gate.verdict in ("FAIL", "REVIEW")]
@@ -95,7 +95,7 @@ def _show(outcome: "Outcome", fail_on: str = "fail") -> int:
     return exit_code(summary, fail_on) if summary.overall else int(bool(flagged or outcome.gaps))
 
 
-def _plan(args: argparse.Namespace, command: str, places: Mapping[str, str] | None = None) -> "Plan":
+def _plan(args: argparse.Namespace, command: str, places: Mapping[str, str] | None = None) -> Plan:
     from dgem_matrix import inputs
     from dgem_matrix.engine.plan import make_plan
     from dgem_matrix.engine.sides import parse_sides

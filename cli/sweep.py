@@ -28,7 +28,7 @@ def _arguments(parser: argparse.ArgumentParser) -> None:
     add("--fail-on", choices=["fragile", "blocked"], type=str.lower, help="the mildest class that exits 1")
 
 
-def _write_smoke(file: Path, settings: "RunSettings", ledger: "Ledger") -> str:
+def _write_smoke(file: Path, settings: RunSettings, ledger: Ledger) -> str:
     from dgem_matrix.cases.golden.entry import golden_record
     from dgem_matrix.engine.ledgers import cases_for
     from dgem_matrix.jsonio import encode
@@ -43,7 +43,7 @@ def _write_smoke(file: Path, settings: "RunSettings", ledger: "Ledger") -> str:
     return f"{counted(len(stable), 'stable case')} in {file}"
 
 
-def end_sweep(location: "Location", ledger: "Ledger", fail_on: str | None, *between: str) -> int:
+def end_sweep(location: Location, ledger: Ledger, fail_on: str | None, *between: str) -> int:
     from dgem_matrix.reports.pass_matrix.render import terminal
 
     print(
@@ -57,7 +57,7 @@ def end_sweep(location: "Location", ledger: "Ledger", fail_on: str | None, *betw
     return int(bool(ledger.has_gaps or blocked or (fail_on in ("fragile", "review") and counts["fragile"])))
 
 
-def _regrade(args: argparse.Namespace) -> tuple["Location", "Ledger"]:
+def _regrade(args: argparse.Namespace) -> tuple[Location, Ledger]:
     from dgem_matrix.engine.ledgers import regrade
     from dgem_matrix.engine.location import run_location
     from dgem_matrix.reports.pass_matrix.publish import publish_sweep
@@ -84,14 +84,14 @@ def _sweep(args: argparse.Namespace) -> int:
 
     earlier = load_ledger(Location(args.compare)) if args.compare else None
 
-    def plan() -> "Plan":
+    def plan() -> Plan:
         from dgem_matrix.engine.plan import make_plan
         from dgem_matrix.engine.targets import named_targets
 
         settings = settings_of(args, command="sweep")
         return make_plan(settings, named_targets(args.target or (), settings))
 
-    def finish(location: Location, ledger: "Ledger") -> int:
+    def finish(location: Location, ledger: Ledger) -> int:
         from dgem_matrix.reports.pass_matrix.compare import compare_ledgers
         from dgem_matrix.reports.pass_matrix.render import comparison_text
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def connected() -> Iterator["SyncPrefectClient"]:
+def connected() -> Iterator[SyncPrefectClient]:
     configure()
     import httpx
     from prefect.client.orchestration import get_client

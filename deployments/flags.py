@@ -40,7 +40,7 @@ def _targets(given: list[str], configured: list[str]) -> dict[str, str | None]:
 def _duration(text: str, unit: str, flag: str, least: int) -> timedelta:
     try:
         duration = timedelta(**{unit: float(text)})
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         duration = timedelta(0)
     if not timedelta(seconds=least) <= duration <= timedelta(days=366):
         raise InputError(f"{flag} takes a number of {unit}, worth between {least} seconds and a year")

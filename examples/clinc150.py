@@ -15,7 +15,7 @@ MATRIX = {
     "tiers": {"T1": ["health", "intents"]},
     "suites": {
         "health": {"kind": "health"},
-        "intents": {"kind": "systemone", "file": "clinc150.jsonl", "accuracy": True},
+        "intents": {"kind": "labelled", "file": "clinc150.jsonl", "accuracy": True},
     },
 }
 

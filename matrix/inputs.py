@@ -4,7 +4,6 @@ import difflib
 import io
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,7 +13,6 @@ from dgem_matrix.syntax.json_text import parse_json
 from dgem_matrix.syntax.yaml_text import line_of, parse_yaml
 
 _LFS_POINTER = b"version https://git-lfs"
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -59,7 +57,7 @@ def explain(error: ValidationError, *models: type[BaseModel]) -> tuple[Sequence[
     return fault["loc"], f"{place}: {cause}" if place else cause
 
 
-def read_document(
+def read_document[Model: BaseModel](
     path: Path, model: type[Model], max_bytes: int, typed: Container[str] = (), context: object = None
 ) -> Model:
     """A JSON or YAML file, told apart by its name, as a validated model."""

@@ -39,6 +39,7 @@ SUITE_KINDS: dict[str, type[Suite]] = {
     "contract": Contract,
     "dgem": ChatRouteDecisions,
     "systemone": SystemOneDecisions,
+    "labelled": SystemOneDecisions,
     "golden": Golden,
     "probes": Probes,
     "latency": Latency,
@@ -56,7 +57,7 @@ CASE_BUILDERS: dict[str, Callable[[Sources], list[Case]]] = BUILDERS | {
 }
 
 
-def accuracy_rule(name: str) -> Callable[["RunScores", list[str], str], tuple[Finding | None, dict[str, Finding]]]:
+def accuracy_rule(name: str) -> Callable[[RunScores, list[str], str], tuple[Finding | None, dict[str, Finding]]]:
     """It takes a candidate's scored suites, and gives a finding on the tier and one on each that it could compare."""
     from dgem_matrix.dgem import rule_v2  # both import polars
     from dgem_matrix.gates import rule_v3

@@ -19,7 +19,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: "3.14"
       - name: Install
         env:
           SOURCE: ${{ vars.DGEM_MATRIX_SOURCE }}

@@ -6,7 +6,7 @@ suites:
   health:
     kind: health
   tickets:
-    kind: systemone
+    kind: labelled
     file: tickets.jsonl
     runs: 3
     accuracy: true

@@ -27,7 +27,7 @@ def _result_of(flow_call: Coroutine[Any, Any, Any], launch: Launch) -> Outcome:
 
     try:
         asyncio.run(call())
-    except (TerminationSignal, asyncio.CancelledError):
+    except TerminationSignal, asyncio.CancelledError:
         raise KeyboardInterrupt from None
     except Exception as error:
         if not any(isinstance(cause, httpx.HTTPError) for cause in (error, error.__cause__)):

@@ -50,7 +50,7 @@ class Case:
     instructions: str | None = None  # context that all questions share
     samples: int | str | None = None
     images: tuple[Path, ...] = ()
-    checks: tuple["Check", ...] = ()
+    checks: tuple[Check, ...] = ()
     body: Json = field(default_factory=dict)  # the other keys of a chat request
     variables: Mapping[str, str] = field(default_factory=dict)  # the columns that a template names
     labels: tuple[str, ...] = ()  # all that a `label` check chooses among

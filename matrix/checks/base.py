@@ -55,7 +55,7 @@ class Check:
     strict_json: bool = False
     tolerance: float = 0.0
 
-    def grade(self, case: "Case", response: Response) -> Iterable[CheckResult]:
+    def grade(self, case: Case, response: Response) -> Iterable[CheckResult]:
         """Raises GraderError if the check cannot be run."""
         raise NotImplementedError
 

@@ -70,7 +70,7 @@ def breaks_format(body: Json, response: Response) -> bool | None:
         return bool(
             misfit(dig(wanted, "json_schema", "schema") or wanted.get("schema"), json_in(response.answer, strict=True))
         )
-    except (ValueError, GraderError):
+    except ValueError, GraderError:
         return True
 
 

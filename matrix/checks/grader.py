@@ -26,7 +26,7 @@ GRADED_AT_ONCE = 8
 class UserGrader(Check):
     """Stands for the function among a case's checks, so that their fingerprint follows its code."""
 
-    def grade(self, case: "Case", response: Response) -> Iterable[CheckResult]:
+    def grade(self, case: Case, response: Response) -> Iterable[CheckResult]:
         return ()
 
 
@@ -59,7 +59,7 @@ class Grader:
         hide_keys(os.environ.items(), redactor)
         self.check = UserGrader(GRADER, [name, source_digest(name)])
 
-    async def _grade(self, case: "Case", response: Response) -> CheckResult:
+    async def _grade(self, case: Case, response: Response) -> CheckResult:
         async with self._turns:
             try:
                 async with asyncio.timeout(self._timeout):
@@ -67,6 +67,6 @@ class Grader:
             except (Exception, SystemExit) as error:
                 raise GraderError(f"the grader failed: {describe(error, self._redactor)}") from None
 
-    def start(self, case: "Case", response: Response) -> Future[CheckResult]:
+    def start(self, case: Case, response: Response) -> Future[CheckResult]:
         """The future raises GraderError if there is no grade."""
         return asyncio.run_coroutine_threadsafe(self._grade(case, response), _loop())

@@ -54,7 +54,7 @@ def _in_json(answer: str, spellings: Mapping[str, str]) -> set[str] | None:
     try:
         value = json_in(answer, strict=False)
         values = list(_values(value))
-    except (ValueError, GraderError, RecursionError):
+    except ValueError, GraderError, RecursionError:
         return None
     if not isinstance(value, dict | list):
         return None

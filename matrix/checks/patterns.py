@@ -39,5 +39,5 @@ def compiled(pattern: str, ignore_case: bool) -> Any:
 def search(pattern: str, text: str, ignore_case: bool) -> bool:
     try:
         return compiled(pattern, ignore_case).search(text, timeout=limits.CHECK_SECONDS, concurrent=True) is not None
-    except (TimeoutError, MemoryError):
+    except TimeoutError, MemoryError:
         raise GraderError(f"the regular expression {pattern!r} ran past {limits.CHECK_SECONDS:g} s") from None

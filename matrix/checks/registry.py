@@ -48,7 +48,7 @@ def _of_labels(labels: tuple[str, ...]) -> str:
     return fingerprint(labels)
 
 
-def grader_fingerprint(case: "Case") -> str:
+def grader_fingerprint(case: Case) -> str:
     labels = _of_labels(case.labels) if case.labels else None
     where_set = filter(None, (labels, case.notes))
     return fingerprint((GRADER_VERSION, check_keys(case.checks), *where_set))

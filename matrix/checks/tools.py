@@ -42,7 +42,7 @@ def misfit(schema: Any, value: Any) -> str:
     """Against a schema of the request's own. One that we cannot apply is the server's to judge."""
     try:
         return schema_violation(schema, value) if isinstance(schema, dict) else ""
-    except (ValueError, GraderError):
+    except ValueError, GraderError:
         return ""
 
 
@@ -94,7 +94,7 @@ class ToolCalls(Check):
         list[WantedCall], one_or_more(WantedCall), AfterValidator(lambda calls: [one.model_dump() for one in calls])
     ]
 
-    def _fault(self, case: "Case", calls: list[ToolCall]) -> str:
+    def _fault(self, case: Case, calls: list[ToolCall]) -> str:
         tools = offered_tools(case.body)
         if fault := next(filter(None, (call_fault(call, tools) for call in calls)), ""):
             return fault
@@ -106,7 +106,7 @@ class ToolCalls(Check):
         unmet = [row for row in gaps if "" not in row]
         return next(filter(None, unmet[0])) if unmet else "one call stands for two"
 
-    def grade(self, case: "Case", response: Response) -> Iterator[CheckResult]:
+    def grade(self, case: Case, response: Response) -> Iterator[CheckResult]:
         names = ", ".join(wanted["name"] for wanted in self.value) or "none"
         fault = self._fault(case, response.tool_calls)
         if TOOL_MARKUP.search(response.answer) and (fault or not self.value):

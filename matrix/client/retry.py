@@ -35,7 +35,7 @@ def retry_after(reply: Reply) -> float:
             seconds = float(text)
         else:
             seconds = parsedate_to_datetime(text).timestamp() - time.time()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0.0
     return min(seconds, LONGEST_WAIT) if seconds > 0 else 0.0
 

@@ -91,9 +91,9 @@ class Slots:
 class AdaptiveSlots(Slots):
     """For a chat server whose capacity nobody has stated."""
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, backoff: float) -> None:
         super().__init__(START)
-        self._tuner, self._throttle = Tuner(timeout), Throttle()
+        self._tuner, self._throttle = Tuner(timeout), Throttle(backoff)
         self._most_sent = START
         self._numbers, self._sent, self._last_start = itertools.count(), 0, -math.inf
 

@@ -37,7 +37,7 @@ class Options(Strict):
 class Target:
     name: str
     base: str = field(repr=False)  # a URL, or module:function
-    protocol: "Protocol"
+    protocol: Protocol
     options: Options
     parameters: Json = field(default_factory=dict, repr=False)
     system: str | None = None

@@ -12,7 +12,9 @@ _SLOWEST = 0.05  # requests a second
 class Throttle:
     """Requests are known by their numbers. What was sent before a cut says nothing about it."""
 
-    def __init__(self) -> None:
+    def __init__(self, backoff: float) -> None:
+        # While nothing gets through, each request backs off by itself, and a dead server is given up in good time.
+        self._least_if_blocked = 2 / max(backoff, 1e-3)
         self.cap = math.inf  # in flight
         self.rate = math.inf  # starts a second
         self._newest = self._before_cut = self._before_burst = -1
@@ -62,10 +64,11 @@ class Throttle:
             self._blocked_from, self._patience, self._quiet = self.rate, 2, 0
             self.rate = min(self.rate, self._accepted_rate(now))
         elif others >= self.cap - 1 > 0:  # its capacity has shrunk, and it is still working off what it had
-            self.rate = max(self.rate * _CUT, _SLOWEST)
+            self.rate *= _CUT
         else:
             self._blocked_from = self.rate if self._blocked_from == math.inf else self._blocked_from
-            self.rate = max(self.rate * _BACK_OFF, _SLOWEST)
+            self.rate *= _BACK_OFF
+        self.rate = max(self.rate, min(self._least_if_blocked, self._blocked_from))
         self.cap, self._proven, self._hasty_cuts, self._is_wary = max(others, 1), 0, 0, True
         self._before_cut = self._before_burst = self._newest
 

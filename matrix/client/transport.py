@@ -129,7 +129,7 @@ class Transport:
         text = data.decode(errors="replace")
         try:
             reply.body = json.loads(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             text = f"not JSON: {text}" if reply.status == 200 else text
         if reply.status != 200 or reply.body is None:
             reply.error = quoted_error(reply.body, text, self._redactor) or f"HTTP {reply.status}"

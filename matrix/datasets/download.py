@@ -58,7 +58,7 @@ def _is_whole(path: str, content: bytes) -> bool:
     try:
         lines = (gzip.decompress(content) if path.endswith(".gz") else content).splitlines()
         return {type(json.loads(line)) for line in lines if line.strip()} == {dict}
-    except (ValueError, OSError, EOFError, zlib.error):
+    except ValueError, OSError, EOFError, zlib.error:
         return False
 
 

@@ -8,14 +8,12 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from dgem_matrix import jsonio
 from dgem_matrix.cases.reading import Reading
 from dgem_matrix.datasets.lock import LockedFile, lock, locked_file
 from dgem_matrix.errors import InputError
-
-Item = TypeVar("Item")
 
 PARQUET = "-00000-of-00001.parquet"  # how Hugging Face ends the name of a split's only file
 _BAD_ROW = (ValueError, LookupError, TypeError, AttributeError, SyntaxError)
@@ -83,7 +81,7 @@ class Sources:
         self.unpinned_reads += not pinned
         return file
 
-    def rows(self, dataset: str, path: str, read: Callable[[Any], Item]) -> Iterator[Item]:
+    def rows[Item](self, dataset: str, path: str, read: Callable[[Any], Item]) -> Iterator[Item]:
         """`read` applied to each line of a JSON Lines file, gzipped or not."""
         file = self.file(dataset, path)
         number = 0
@@ -95,7 +93,7 @@ class Sources:
         except (*_BAD_ROW, OSError, EOFError, zlib.error) as error:
             raise InputError(f"{file}:{number}: not a row of {dataset}: {error!r}") from None
 
-    def table(
+    def table[Item](
         self,
         dataset: str,
         path: str,

@@ -53,41 +53,41 @@ class Suite(Described):
         """The run and the option order of each step."""
         return [(1, None)]
 
-    def unfit_for(self, target: "Target") -> str | None:
+    def unfit_for(self, target: Target) -> str | None:
         return None if self.needs in target.protocol.offers else f"the protocol {target.options.protocol} cannot run it"
 
-    def prepare(self, plan: "Plan") -> str | None:
+    def prepare(self, plan: Plan) -> str | None:
         """Before any request. Returns who will ask, if that can be a program other than this one."""
         return None
 
-    def count(self, plan: "Plan", target: "Target", cases: Sequence["Case"]) -> int:
+    def count(self, plan: Plan, target: Target, cases: Sequence[Case]) -> int:
         """The requests of one step, if none is retried."""
         return 1
 
-    def effort(self, plan: "Plan", target: "Target", cases: Sequence["Case"]) -> tuple[float, float]:
+    def effort(self, plan: Plan, target: Target, cases: Sequence[Case]) -> tuple[float, float]:
         """For showing progress: how many entries a step journals, and how long each takes beside a plain request."""
         return self.count(plan, target, cases), 1
 
-    async def record(self, context: "StepContext") -> Json:
+    async def record(self, context: StepContext) -> Json:
         """Asks, and returns the receipt."""
         raise NotImplementedError
 
     def read(self, receipt: Json) -> Result | None:
         return self.result_type.model_validate(receipt) if self.result_type else None
 
-    def gate(self, scores: "RunScores", name: str, target: str, baseline: str | None) -> "Finding | None":
+    def gate(self, scores: RunScores, name: str, target: str, baseline: str | None) -> Finding | None:
         """Called if every step has a receipt. None leaves the suite to the accuracy rule."""
         return None
 
-    def notes(self, scores: "RunScores", name: str, target: str) -> Iterator[tuple[str, str]]:
+    def notes(self, scores: RunScores, name: str, target: str) -> Iterator[tuple[str, str]]:
         """The names and details of INFO gates beside its own."""
         return iter(())
 
-    def table(self, result: Any, target: str, prefix: str) -> "Table | None":
+    def table(self, result: Any, target: str, prefix: str) -> Table | None:
         """Tables with one title are joined. `prefix` sets the entries of a kind's second suite apart."""
         return None
 
-    def summarise(self, summary: "Summary", result: Any, name: str, target: str, prefix: str) -> None:
+    def summarise(self, summary: Summary, result: Any, name: str, target: str, prefix: str) -> None:
         """Adds its figures to summary.json."""
 
 
@@ -130,19 +130,19 @@ class AnswerSuite(Suite):
         """Whether single cases can be asked again."""
         return self.accuracy and not self.permutes
 
-    def reading(self, base: "Reading") -> "Reading":
+    def reading(self, base: Reading) -> Reading:
         return replace(base, **self.model_dump(include={"text_column", "label_column", "answer_column"}))
 
-    def read_file(self, path: Path, reading: "Reading") -> list["Case"]:
+    def read_file(self, path: Path, reading: Reading) -> list[Case]:
         raise NotImplementedError
 
-    def requests(self, target: "Target", case: "Case") -> list["Request"]:
+    def requests(self, target: Target, case: Case) -> list[Request]:
         """What is sent for the case. Where that depends on the answers, the first options are taken to win."""
         raise NotImplementedError
 
-    def answers(self, receipt: Json) -> "RowSet | None":
+    def answers(self, receipt: Json) -> RowSet | None:
         raise NotImplementedError
 
-    def regrade(self, case: "Case", row: "Row", same_cases: bool) -> "Row":
+    def regrade(self, case: Case, row: Row, same_cases: bool) -> Row:
         """A stored row under the case's labels or checks of today. `same_cases`: nothing in the suite has changed."""
         raise NotImplementedError

@@ -48,7 +48,7 @@ async def _handle(endpoint: Endpoint, key: str, request: web.BaseRequest) -> web
     try:
         body = json.loads(await request.clone(client_max_size=limits.RESPONSE_BYTES).read())
         case = Case("", body["state"], tuple(_question(id, asked) for id, asked in body["questions"].items()))
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         return web.Response(status=400, text="not a /v1/systemone request")
     try:
         response = await ask_adapted(partial(DgemChat().ask, endpoint), endpoint.target, 1.0, case)

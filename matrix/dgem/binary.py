@@ -96,7 +96,7 @@ class Binary:
             yield url
 
 
-def find_binary(plan: "Plan") -> Binary | None:
+def find_binary(plan: Plan) -> Binary | None:
     named, checkout = plan.settings.dgem, plan.settings.dgem_repo or Path()
     if named == "none" or not any("dgem" in target.protocol.offers for target in plan.targets.values()):
         return None
@@ -132,5 +132,5 @@ class ThroughAdapter(Suite):
     needs = "dgem"
     gated_on_all = True
 
-    def prepare(self, plan: "Plan") -> str:
+    def prepare(self, plan: Plan) -> str:
         return "binary" if find_binary(plan) else "own"

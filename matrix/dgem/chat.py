@@ -50,7 +50,7 @@ def content_of(response: Any) -> Any:
     """The JSON inside the first choice; None if there is none."""
     try:
         return json.loads(dig(response, "choices", 0, "message", "content"))
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         return None
 
 

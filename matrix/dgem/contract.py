@@ -105,13 +105,13 @@ class Contract(Suite):
     place = 0
     result_type = Replies
 
-    def count(self, plan: "Plan", target: Target, cases: Sequence[Case]) -> int:
+    def count(self, plan: Plan, target: Target, cases: Sequence[Case]) -> int:
         return len(calls(target, picture=""))
 
     async def record(self, context: StepContext) -> Json:
         return await _record(context)
 
-    def gate(self, scores: "RunScores", name: str, target: str, baseline: str | None) -> Finding:
+    def gate(self, scores: RunScores, name: str, target: str, baseline: str | None) -> Finding:
         """An expected status outranks the baseline's, so that a candidate never fails for the baseline's fault."""
         ours, theirs = (
             cast(Replies, scores.results.get((name, side or ""), Replies())).cases for side in (target, baseline)

@@ -42,7 +42,7 @@ class SystemOneDecisions(Decisions):
 
     summary: Literal["boxes", "panel"] | None = Field(None, description="Two headline figures, reported but not gated")
 
-    def prepare(self, plan: "Plan") -> str | None:
+    def prepare(self, plan: Plan) -> str | None:
         return self.via and ("binary" if find_binary(plan) else "own")
 
     async def record(self, context: StepContext) -> Json:
@@ -71,7 +71,7 @@ class SystemOneDecisions(Decisions):
         figures = receipt.get("dgem_wide_canvas_report") or receipt
         return self.summary and Headline(figures={key: figures.get(key) for key in _SUMMARIES[self.summary][1]})
 
-    def gate(self, scores: "RunScores", name: str, target: str, baseline: str | None) -> Finding | None:
+    def gate(self, scores: RunScores, name: str, target: str, baseline: str | None) -> Finding | None:
         if isinstance(headline := scores.results.get((name, target)), Headline):
             return Finding(Verdict.INFO, ", ".join(f"{key}={number(value)}" for key, value in headline.figures.items()))
         return super().gate(scores, name, target, baseline)
@@ -92,7 +92,7 @@ class ChatRouteDecisions(SystemOneDecisions):
             raise ValueError("`args` is a bench-* command of the dgem binary, for a suite with no `file`")
         return self
 
-    def prepare(self, plan: "Plan") -> str | None:
+    def prepare(self, plan: Plan) -> str | None:
         if not self.args:
             return super().prepare(plan)
         if (binary := find_binary(plan)) and plan.sources.draw and "bench-vision" in self.args:

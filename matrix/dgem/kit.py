@@ -62,7 +62,7 @@ class KitCounts(Result):
 class Kit(ThroughAdapter):
     result_type = KitCounts
 
-    def count(self, plan: "Plan", target: Target, cases: Sequence[Case]) -> int:
+    def count(self, plan: Plan, target: Target, cases: Sequence[Case]) -> int:
         return 0  # they are not known beforehand
 
     async def record(self, context: StepContext) -> Json:
@@ -76,7 +76,7 @@ class Kit(ThroughAdapter):
         counts = Counter(row["status"] for row in results)
         return header | {"skipped": False, "counts": dict(counts), "non_ok": dict(faults.most_common(40))}
 
-    def gate(self, scores: "RunScores", name: str, target: str, baseline: str | None) -> Finding:
+    def gate(self, scores: RunScores, name: str, target: str, baseline: str | None) -> Finding:
         kit = cast(KitCounts, scores.results[name, target])
         if kit.skipped:
             return Finding(Verdict.INFO, f"skipped: {kit.reason}")

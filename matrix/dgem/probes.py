@@ -105,19 +105,19 @@ class AdapterProbes(ThroughAdapter):
 
     gate_prefix: str | None = Field(None, description="Starts the names of its ungated findings")
 
-    def count(self, plan: "Plan", target: Target, cases: Sequence[Case]) -> int:
+    def count(self, plan: Plan, target: Target, cases: Sequence[Case]) -> int:
         return Decisions(kind="systemone", via="adapter").count(plan, target, known_answers())
 
     async def record(self, context: StepContext) -> Json:
         return await _record(context)
 
-    def gate(self, scores: "RunScores", name: str, target: str, baseline: str | None) -> Finding:
+    def gate(self, scores: RunScores, name: str, target: str, baseline: str | None) -> Finding:
         gated = cast(ProbeRows, scores.results[name, target]).gated
         if failed := listed("failed", (probe.name for probe in gated if not probe.ok)):
             return Finding(Verdict.FAIL, failed)
         return Finding(Verdict.PASS, f"all {len(gated)} gated probes as expected")
 
-    def notes(self, scores: "RunScores", name: str, target: str) -> Iterator[tuple[str, str]]:
+    def notes(self, scores: RunScores, name: str, target: str) -> Iterator[tuple[str, str]]:
         rows, prefix = cast(ProbeRows, scores.results.get((name, target), ProbeRows())).cases, self.gate_prefix or name
         for probe in rows:
             if probe.info_only:

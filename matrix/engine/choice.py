@@ -41,7 +41,7 @@ def read_either_kind(
 ) -> tuple[Json, list[Case]]:
     """The keys of a suite, and its cases: chat cases if they read so and can be asked, or else labelled examples."""
     chat: Json = {"kind": "golden", **settings.columns, **present(grader=settings.grader)}
-    labelled: Json = {"kind": "systemone", "question": settings.question, "via": None, **settings.columns}
+    labelled: Json = {"kind": "labelled", "question": settings.question, "via": None, **settings.columns}
     shapes = {"golden cases": chat, "labelled cases": labelled}
     if settings.command == "sweep" or settings.answer_column or settings.grader:
         del shapes["labelled cases"]

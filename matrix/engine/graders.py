@@ -17,7 +17,7 @@ def with_grader(cases: list[Case], grader: Grader) -> list[Case]:
     return [replace(case, checks=(*(one for one in case.checks if one.key != GRADER), grader.check)) for case in cases]
 
 
-def add_graders(plan: "Plan", from_recording: bool) -> None:
+def add_graders(plan: Plan, from_recording: bool) -> None:
     """A run directory may be someone else's, so the code that it names runs only if the caller names it too."""
     settings = plan.settings
     selected = {name: plan.matrix.suites[name] for name in plan.cases}

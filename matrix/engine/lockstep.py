@@ -37,7 +37,7 @@ def _side(rows: Sequence[Row | None]) -> Side:
     return Side.of(answered.astype(np.int64), right & answered, gold, rival)
 
 
-def lockstep_steps(plan: "Plan") -> list[Step]:
+def lockstep_steps(plan: Plan) -> list[Step]:
     """Those that can stop early: the first run of each labelled suite that the baseline has too."""
     baseline = plan.baseline or ""
     return [
@@ -55,7 +55,7 @@ def lockstep_steps(plan: "Plan") -> list[Step]:
 class Lockstep:
     """Cases are looked at in their order, never as they arrive: a wrong answer may come sooner than a right one."""
 
-    def __init__(self, plan: "Plan", steps: Sequence[Step]) -> None:
+    def __init__(self, plan: Plan, steps: Sequence[Step]) -> None:
         self.steps, self._baseline = steps, plan.baseline or ""
         suites = list(dict.fromkeys(step.suite for step in steps))
         self._order = [(suite, case) for suite in suites for case in plan.cases[suite]]

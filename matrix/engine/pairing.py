@@ -30,7 +30,7 @@ def _changes(cases: Mapping[str, Case], rows: list[Row]) -> dict[str, set[str]]:
     return {"added": cases.keys() - shared, "removed": asked.keys() - shared, "reworded": reworded}
 
 
-def _paired_receipt(plan: "Plan", name: str, found: Json, is_same: bool, place: str) -> tuple[Json, dict[str, int]]:
+def _paired_receipt(plan: Plan, name: str, found: Json, is_same: bool, place: str) -> tuple[Json, dict[str, int]]:
     """Also counts the cases that are left out."""
     suite, cases = plan.matrix.with_answers[name], {case.id: case for case in plan.cases[name]}
     rows: list[Row] = found.get("cases") or []
@@ -53,7 +53,7 @@ def _paired_receipt(plan: "Plan", name: str, found: Json, is_same: bool, place: 
     return found | {"cases": kept}, {how: len(ids) for how, ids in changes.items() if ids}
 
 
-def paired(recording: Recording, plan: "Plan", name: str, place: str) -> Recording:
+def paired(recording: Recording, plan: Plan, name: str, place: str) -> Recording:
     """Under its `name` in this run. Timings are not compared across time, so they are left out."""
     unpaired: dict[str, dict[str, int]] = {}
     receipts, sizes = {}, {}

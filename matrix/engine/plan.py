@@ -30,6 +30,7 @@ from dgem_matrix.engine.targets import with_flags
 from dgem_matrix.errors import InputError, before_any_request
 from dgem_matrix.jsonio import fingerprint
 from dgem_matrix.redact import Redactor
+from dgem_matrix.registry import SUITE_KINDS
 from dgem_matrix.store.directory import MANIFEST
 from dgem_matrix.store.ledger import SWEEP_SUITE, load_ledger
 from dgem_matrix.store.location import Location
@@ -89,7 +90,7 @@ class Plan:
 
     def slots_for(self, target: Target) -> Slots:
         adapts = target.protocol.batches and not (self.settings.workers or target.is_competitor)
-        return AdaptiveSlots(self.settings.timeout) if adapts else Slots(self.concurrency(target))
+        return AdaptiveSlots(self.settings.timeout, self.policy.backoff) if adapts else Slots(self.concurrency(target))
 
     def server_of(self, target: Target) -> str:
         """Targets with the same one share their slots."""
@@ -99,7 +100,7 @@ class Plan:
         reasons = {}
         for name, cases in self.cases.items():
             suite = self.matrix.suites[name]
-            if target.is_competitor and suite.kind not in self.matrix.competitor_kinds:
+            if target.is_competitor and type(suite) not in map(SUITE_KINDS.get, self.matrix.competitor_kinds):
                 reasons[name] = "not run on competitors"
             elif reason := suite.unfit_for(target):
                 reasons[name] = reason

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Sampler:
     """Every case, in every repeat."""
 
-    def __init__(self, plan: "Plan") -> None:
+    def __init__(self, plan: Plan) -> None:
         self.plan = plan
 
     def takes(self, step: Step) -> bool:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from dgem_matrix.engine.lockstep import Lockstep
 
 
-def _lockstep(plan: Plan) -> "Lockstep | None":
+def _lockstep(plan: Plan) -> Lockstep | None:
     from dgem_matrix.engine.lockstep import Lockstep, lockstep_steps  # numpy and scipy would delay other runs
 
     return Lockstep(plan, steps) if (steps := lockstep_steps(plan)) else None

@@ -80,7 +80,7 @@ class Protocol:
 
         return Transport(target.base, redactor, target.query)
 
-    def route(self, in_rounds: bool) -> "Protocol":
+    def route(self, in_rounds: bool) -> Protocol:
         """The one to ask through, if a suite wants its cases split into rounds and if it does not."""
         return self
 

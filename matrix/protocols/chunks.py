@@ -92,7 +92,7 @@ def assembled(reply: Reply) -> Reply:
             break
         try:
             chunk = json.loads(data or "{}")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return replace(reply, events=None, error="an event of the stream is not JSON")
         if isinstance(chunk, dict) and completion.add(chunk):
             times.append(round(milliseconds, 2))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -34,7 +34,7 @@ class Side:
     confidence: Floats  # NaN without probabilities
 
     @classmethod
-    def of(cls, pick: Codes, right: Flags, p_gold: Floats, p_rival: Floats) -> "Side":
+    def of(cls, pick: Codes, right: Flags, p_gold: Floats, p_rival: Floats) -> Side:
         """A probability that was rounded to 0 makes its answer as decisive as any can be."""
         odds = np.maximum(p_gold, _TINY) / np.maximum(p_rival, _TINY)
         return cls(pick, right, np.abs(np.log(odds)), np.maximum(p_gold, p_rival))
@@ -43,7 +43,7 @@ class Side:
     def answered(self) -> Flags:
         return np.greater(self.pick, 0)
 
-    def runs(self, chosen: slice) -> "Side":
+    def runs(self, chosen: slice) -> Side:
         return Side(*(values[chosen] for values in vars(self).values()))
 
 
@@ -65,7 +65,7 @@ class Differences:
     values: Floats
     variances: Floats  # if the runs had been dealt to the sides at random; NaN where both have equally many
 
-    def take(self, chosen: Codes) -> "Differences":
+    def take(self, chosen: Codes) -> Differences:
         return Differences(self.values[chosen], self.variances[chosen])
 
 
@@ -89,9 +89,6 @@ class Evidence:
     errors: Floats  # the number of those in which it failed
     baseline_runs: Floats
     baseline_errors: Floats
-
-
-Part = TypeVar("Part", Evidence, Differences)
 
 
 def mean_over_runs(values: Floats | Flags, known: Flags) -> Floats:
@@ -272,7 +269,7 @@ def evidence(pair: Pair) -> Evidence:
     )
 
 
-def concatenated(parts: Sequence[Part]) -> Part:
+def concatenated[Part: (Evidence, Differences)](parts: Sequence[Part]) -> Part:
     """Several suites' evidence, end to end."""
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     fields: list[Any] = [

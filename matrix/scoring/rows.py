@@ -35,7 +35,7 @@ class Answers:
     attempted: int
     answered: int
 
-    def checked(self) -> "Answers":
+    def checked(self) -> Answers:
         """Without the cases that are only compared."""
         rows = self.rows.filter(pl.col("unchecked").is_null())
         return (

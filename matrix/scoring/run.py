@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
-from typing import TypeVar
 
 import polars as pl
 
@@ -27,7 +26,6 @@ from dgem_matrix.store.reference import FILE, PINNED, Reference
 from dgem_matrix.store.rows import Row
 
 Key = tuple[str, str]  # suite, target
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class RunScores:
         names = (target.name for target in self.header.targets)
         return {name: self.suites[suite, name] for name in names if (suite, name) in self.suites}
 
-    def set_apart(self, by_key: Mapping[Key, Value]) -> Iterator[tuple[str, str, str, Value]]:
+    def set_apart[Value](self, by_key: Mapping[Key, Value]) -> Iterator[tuple[str, str, str, Value]]:
         """Adds to each suite and target the prefix that keeps a kind's second suite from overwriting its first."""
         seen = set()
         for (suite, target), value in by_key.items():

@@ -35,7 +35,7 @@ def reliability(confidence: Floats, right: Flags) -> list[Bin]:
     index = np.clip(np.floor(confidence * BINS), 0, BINS - 1).astype(np.intp)
     counts, sums, hits = (np.bincount(index, weights, BINS).tolist() for weights in (None, confidence, right))
     return [
-        Bin(i / BINS, (i + 1) / BINS, n, n / len(index), sums[i] / n, hits[i] / n)
+        Bin(i / BINS, (i + 1) / BINS, int(n), n / len(index), sums[i] / n, hits[i] / n)
         if n
         else Bin(i / BINS, (i + 1) / BINS, 0, 0.0, None, None)
         for i, n in enumerate(counts)

@@ -55,7 +55,7 @@ class Simulated:
             if refusal.status == 401:
                 response.force_close()
             return response
-        except (HangUp, ConnectionError):
+        except HangUp, ConnectionError:
             if request.transport:
                 request.transport.abort()
             return web.Response()

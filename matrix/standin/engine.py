@@ -88,7 +88,7 @@ class Engine:
                 for place in nouls[1:]:
                     if draw(scene, "coupling") < faults_for(known[group[place].id][1], settings).coupling:
                         reads[place] = reads[nouls[0]]
-                decision.groups.append(list(map(Answer, group, reads)))
+                decision.groups.append(list(map(Answer, group, reads, strict=False)))
                 decision.answers.update((answer.question.id, answer) for answer in decision.groups[-1])
         return decision
 

@@ -5,7 +5,6 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from threading import Thread
-from typing import TypeVar
 
 from aiohttp import web
 
@@ -14,7 +13,6 @@ from dgem_matrix.errors import InputError
 from dgem_matrix.standin.base import Simulated
 
 KEEP_ALIVE_SECONDS = 120
-Server = TypeVar("Server", bound=Simulated)
 
 
 @asynccontextmanager
@@ -37,7 +35,7 @@ async def serving(stand_in: Simulated, host: str = "127.0.0.1", port: int = 0) -
 
 
 @contextmanager
-def hosted(stand_in: Server, port: int = 0) -> Iterator[Server]:
+def hosted[Server: Simulated](stand_in: Server, port: int = 0) -> Iterator[Server]:
     """On a free loopback port, served from a background thread."""
     loop = asyncio.new_event_loop()
     thread = Thread(target=loop.run_forever, name="stand-in", daemon=True)

@@ -50,7 +50,7 @@ def parse_body(raw: bytes) -> Json:
         raise HangUp
     try:
         int(body.get("seed", 42))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise HangUp from None
     return body
 

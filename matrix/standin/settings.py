@@ -2,15 +2,13 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from dgem_matrix import inputs
 from dgem_matrix.errors import InputError
 
-T = TypeVar("T")
 
-
-def _setting(default: T, meaning: str, **rule: Any) -> T:
+def _setting[T](default: T, meaning: str, **rule: Any) -> T:
     """`rule` holds `choices`, or `low` and `high`; and `kind` where the default does not show the type."""
     return field(default=default, metadata={"help": meaning, "kind": type(default), **rule})
 

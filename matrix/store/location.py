@@ -38,7 +38,7 @@ def _failure(doing: str, error: Exception) -> StoreError:
 
 
 class Location:
-    def __init__(self, text: "str | Path | Location") -> None:
+    def __init__(self, text: str | Path | Location) -> None:
         text = str(text)
         self.is_bucket = text.startswith(SCHEME)
         if self.is_bucket:
@@ -63,7 +63,7 @@ class Location:
     def __hash__(self) -> int:
         return hash(self._text)
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         """Names come from manifests and lock files, which anyone may have written."""
         if name.startswith("/") or ".." in name.split("/") or "\0" in name:
             raise StoreError(f"{name!r} is outside {self}")
@@ -78,7 +78,7 @@ class Location:
         return PurePosixPath(self._path).name
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return Location(self._text.rpartition("/")[0] if self.is_bucket else Path(self._text).parent)
 
     @property

@@ -25,7 +25,7 @@ def _in_utc(text: str | None) -> str | None:
     try:
         time = datetime.fromisoformat(text)
         return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError("not an ISO 8601 time") from None
 
 

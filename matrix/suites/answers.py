@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class CaseSuite(AnswerSuite):
-    def count(self, plan: "Plan", target: Target, cases: Sequence[Case]) -> int:
+    def count(self, plan: Plan, target: Target, cases: Sequence[Case]) -> int:
         return sum(len(self.parts(target, case)) for case in cases)
 
     def parts(self, target: Target, case: Case) -> list[Case]:
@@ -45,7 +45,7 @@ class CaseSuite(AnswerSuite):
             kept = context.journal.entries.get(kept_key(case.id))
             return [self.regrade(case, row, same_cases=False) for row in kept] if kept else await ask(index)
 
-        async def in_step(lockstep: "Lockstep", index: int) -> list[Row]:
+        async def in_step(lockstep: Lockstep, index: int) -> list[Row]:
             if not await lockstep.turn(context.step, context.cases[index], context.endpoint.server.slots.askers):
                 return []
             try:
@@ -66,12 +66,12 @@ class CaseSuite(AnswerSuite):
     def answers(self, receipt: Json) -> RowSet | None:
         return RowSet(receipt["cases"])
 
-    def gate(self, scores: "RunScores", name: str, target: str, baseline: str | None) -> Finding | None:
+    def gate(self, scores: RunScores, name: str, target: str, baseline: str | None) -> Finding | None:
         from dgem_matrix.gates.option_order import check_order
 
         return check_order(scores, name, target) if (name, target) in scores.order else None
 
-    def notes(self, scores: "RunScores", name: str, target: str) -> Iterator[tuple[str, str]]:
+    def notes(self, scores: RunScores, name: str, target: str) -> Iterator[tuple[str, str]]:
         from dgem_matrix.scoring.diagnostics import DIAGNOSTICS
 
         if (found := scores.suites.get((name, target))) and found.metrics.accuracy is not None:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from dgem_matrix.cases.model import Case
 from dgem_matrix.client.endpoint import Endpoint
@@ -20,11 +20,8 @@ if TYPE_CHECKING:
     from dgem_matrix.engine.lockstep import Lockstep
     from dgem_matrix.engine.plan import Plan
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
-
-async def in_parallel(
+async def in_parallel[Item, Value](
     items: Sequence[Item],
     work: Callable[[Item], Awaitable[Value]],
     concurrency: int | Callable[[], int],
@@ -83,7 +80,7 @@ class Activity:
             if not self._steps:
                 self._quiet.set()
 
-    async def grading(self, start: Callable[[], Future[Value]]) -> Future[Value]:
+    async def grading[Value](self, start: Callable[[], Future[Value]]) -> Future[Value]:
         """Returns once the future is done."""
         while self._steps:
             await self._quiet.wait()
@@ -98,14 +95,14 @@ class Activity:
 class StepContext:
     step: Step
     cases: Sequence[Case]
-    plan: "Plan"
+    plan: Plan
     endpoint: Endpoint
     journal: Journal
     last_attempt: bool
     winding_down: asyncio.Event  # once set, the target's next step starts, so that the target never idles
     latency_lock: asyncio.Lock  # held while a request is timed
     activity: Activity
-    lockstep: "Lockstep | None" = None  # if the step may stop early
+    lockstep: Lockstep | None = None  # if the step may stop early
     transient_failure: str | None = None
 
     async def once(self, key: str, ask: Callable[[], Awaitable[tuple[Any, Failure | None]]]) -> Any:
@@ -125,7 +122,7 @@ class StepContext:
         with self.endpoint.server.slots.at_least(0 if self.plan.settings.workers else in_flight):
             yield
 
-    async def each(self, items: Sequence[Item], work: Callable[[Item], Awaitable[Value]]) -> list[Value]:
+    async def each[Item, Value](self, items: Sequence[Item], work: Callable[[Item], Awaitable[Value]]) -> list[Value]:
         async with self.activity.asking():
             results = await in_parallel(items, work, lambda: self.endpoint.server.slots.askers, self.winding_down)
         if self.transient_failure:

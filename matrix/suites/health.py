@@ -85,7 +85,7 @@ class Health(Suite):
     gated_on_all = True
     result_type = Readiness
 
-    def gate(self, scores: "RunScores", name: str, target: str, baseline: str | None) -> Finding:
+    def gate(self, scores: RunScores, name: str, target: str, baseline: str | None) -> Finding:
         health = cast(Readiness, scores.results[name, target])
         if health.ok:
             return Finding(Verdict.PASS, "ready")

@@ -112,12 +112,12 @@ class Latency(Suite):
     def unfit_for(self, target: Target) -> str | None:
         return super().unfit_for(target) or ("its rate limit would be timed" if target.options.rpm else None)
 
-    def count(self, plan: "Plan", target: Target, cases: Sequence[Case]) -> int:
+    def count(self, plan: Plan, target: Target, cases: Sequence[Case]) -> int:
         modes = _modes(target, cases)
         cells = sum(name in modes for name, _ in THROUGHPUT_CELLS)
         return len(modes) * (plan.settings.latency_n + WARM_UPS) + cells * (THROUGHPUT_REQUESTS + THROUGHPUT_WARM_UPS)
 
-    def effort(self, plan: "Plan", target: Target, cases: Sequence[Case]) -> tuple[float, float]:
+    def effort(self, plan: Plan, target: Target, cases: Sequence[Case]) -> tuple[float, float]:
         return len(_modes(target, cases)) * plan.settings.latency_n, len(plan.targets) * plan.concurrency(target)
 
     async def record(self, context: StepContext) -> Json:
@@ -130,7 +130,7 @@ class Latency(Suite):
         }
         return {"kind": "latency", "target": context.step.target, "modes": modes, "sweep": cells}
 
-    def gate(self, scores: "RunScores", name: str, target: str, baseline: str | None) -> Finding:
+    def gate(self, scores: RunScores, name: str, target: str, baseline: str | None) -> Finding:
         from dgem_matrix.gates.latency import check_latency
 
         ours, theirs = scores.results[name, target], scores.results.get((name, baseline or ""), Timings())

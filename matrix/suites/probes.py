@@ -94,7 +94,7 @@ class Probes(CaseSuite):
     def regrade(self, case: Case, row: Row, same_cases: bool) -> Row:
         return regraded(case, row, same_cases)
 
-    def gate(self, scores: "RunScores", name: str, target: str, baseline: str | None) -> Finding:
+    def gate(self, scores: RunScores, name: str, target: str, baseline: str | None) -> Finding:
         from dgem_matrix.gates.serving import check_area
 
         return check_area(scores, name, target, baseline)

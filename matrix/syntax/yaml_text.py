@@ -129,7 +129,7 @@ def line_of(text: str, keys: Sequence[str | int]) -> int:
     """The line of the value at `keys` in a YAML or JSON text, or of the nearest thing around it."""
     try:
         node = yaml.compose(text.replace("\t", " "), yaml.SafeLoader)
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError, ValueError:
         return 1
     line = 0
     for key in keys:

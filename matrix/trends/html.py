@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from dgem_matrix.reports.html.charts import Axis, Span, linear_axis
 from dgem_matrix.reports.html.page import render
@@ -16,7 +16,6 @@ MOST_ROWS = 200
 _VERDICTS_SHOWN = 20
 _LEAST_POINTS = 5
 _ALARMS = ("FAIL", "REVIEW")
-Point = TypeVar("Point", GatePoint, SuitePoint)
 
 
 class VersionChange(NamedTuple):
@@ -88,7 +87,7 @@ def _chart(key: Key, points: Sequence[SuitePoint]) -> Chart:
     return Chart(key, points[0].run, points[-1], len(points), columns, axis)
 
 
-def _first(series: dict[Key, list[Point]], most: int) -> list[tuple[Key, list[Point]]]:
+def _first[Point: (GatePoint, SuitePoint)](series: dict[Key, list[Point]], most: int) -> list[tuple[Key, list[Point]]]:
     """Those that ran most recently; of them, those that are not passing come first."""
     recent = sorted(series.items(), key=lambda item: item[1][-1].run.finished, reverse=True)[:most]
     rank = {verdict: place for place, verdict in enumerate(_ALARMS)}

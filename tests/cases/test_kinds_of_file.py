@@ -96,4 +96,4 @@ def test_a_question_is_never_ignored(calls):
 def test_init_keeps_the_columns_in_the_matrix(calls):
     calls("c.csv", REVIEWS, "--label-column", "shop_mood", commands=["init"])
     suite = load_matrix("matrix.yaml").suites["examples"]
-    assert (suite.kind, suite.label_column, suite.accuracy) == ("systemone", "shop_mood", True)
+    assert (suite.kind, suite.label_column, suite.accuracy) == ("labelled", "shop_mood", True)

@@ -32,7 +32,7 @@ from tests.support.scripted import own_matrix, scripted
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and prlimit")
 NAMES, CASES, RUNS = ("old", "same", "worse"), 100, 3
 ANSWERS, IN_FLIGHT = len(NAMES) * CASES * RUNS, len(NAMES) * 8
-QUICK_SEEDS, SAMPLED_SEEDS = (0, 1), (2, 4)
+QUICK_SEEDS, SAMPLED_SEEDS = (1,), (0, 2, 4)
 
 
 @pytest.fixture(scope="module")

@@ -1,14 +1,16 @@
 """Concurrency that adapts, on simulated servers and a clock that never waits."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
 
-from benchmarks.batching import ROWS, measure
+from benchmarks.batching import ROWS, InstantLoop, Shape, ask, measure
 from dgem_matrix.client.slots import AdaptiveSlots, Slots
 from dgem_matrix.engine.plan import make_plan
 from dgem_matrix.engine.settings import RunSettings
 from dgem_matrix.engine.targets import parse_target
+from dgem_matrix.errors import TargetStopped
 
 
 @pytest.mark.parametrize("spread", [0, 0.8])
@@ -40,3 +42,10 @@ def test_only_chat_servers_of_unstated_capacity_get_it(tmp_path):
     chat = "a=http://127.0.0.1:9#protocol=openai"
     assert slots(chat) == (AdaptiveSlots, 8)
     assert (slots(chat, workers=2), slots("a=http://127.0.0.1:9")) == ((Slots, 4), (Slots, 8))
+
+
+def test_a_server_that_refuses_everything_is_given_up_in_minutes():
+    with asyncio.Runner(loop_factory=InstantLoop) as runner:
+        with pytest.raises(TargetStopped):
+            runner.run(ask(Shape(8, chance_refusals=1), 0, AdaptiveSlots(300, 1)))
+        assert runner.get_loop().time() < 120

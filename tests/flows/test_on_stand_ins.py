@@ -8,9 +8,11 @@ from dgem_matrix.standin.settings import Settings
 from tests.support.command import SAMPLES, gates, read_json
 
 
+@pytest.mark.slow
 def test_the_demo_shows_one_pass_and_one_fail(command):
     result = command("demo", "--out-dir", "run")
     assert result.code == 0 and result.verdicts == {"unchanged": "PASS", "regressed": "FAIL"}
+    assert "new: FAIL. tools: streamed tool calls arrive as text" in result.err
 
 
 @pytest.fixture

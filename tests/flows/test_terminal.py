@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shlex
 import signal
 import subprocess
@@ -61,7 +62,9 @@ def test_without_a_terminal_progress_is_plain_lines(command, tmp_path, monkeypat
     monkeypatch.setattr(progress, "LINE_SECONDS", 0.1)
     with scripted(slowly) as server:
         err = command("run", "--tier=T1", f"--matrix={own_matrix(tmp_path, cases=100)}", f"--target=a={server.url}").err
-    assert any(line.startswith("progress: a ") and line.endswith(" s left") for line in err.splitlines())
+    assert any(
+        line.startswith("progress: a ") and re.search(r" s left, \d+ in flight$", line) for line in err.splitlines()
+    )
     assert "\x1b" not in err and "\r" not in err and "prefect" not in err.lower()
 
 

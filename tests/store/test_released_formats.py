@@ -88,7 +88,7 @@ def test_a_killed_sweep_of_format_1_resumes(command):
 @pytest.mark.parametrize(
     ("options", "count", "digest"),
     [
-        ("", 220, "050101cfc6500d44"),
+        ("", 219, "30aea9152e3b0ce1"),
         ("#protocol=systemone", 160, "a56854281752c391"),
         ("#protocol=openai&model=m", 200, "ecb0c5a4368935ba"),
     ],
@@ -96,7 +96,8 @@ def test_a_killed_sweep_of_format_1_resumes(command):
 def test_requests_are_those_that_released_references_were_made_with(command, options, count, digest):
     with scripted(lambda request: (200, HEALTHY if request.method == "GET" else {})) as server:
         command("run", "--matrix=builtin", "--tier=T0", f"--target=a={server.url}{options}", "--skip=latency")
+    skipped = re.compile(rb"1 \+ 1 = 2|data:image")  # the handshake; and an image, whose bytes follow Pillow's version
     sent = sorted(
-        {request.path.encode() + request.content for request in server.posts if b"1 + 1 = 2" not in request.content}
+        {request.path.encode() + request.content for request in server.posts if not skipped.search(request.content)}
     )
     assert (len(sent), hashlib.sha256(b"\n".join(sent)).hexdigest()[:16]) == (count, digest)

@@ -109,7 +109,7 @@ def test_after_a_signal_only_the_requests_in_flight_are_repeated(sweep, serve, h
     stalling = Stalling(lambda request: says("good"), 80)
     server, ids = serve(stalling), [f"c{n}" for n in range(50)]
     write_cases(*ids)
-    with start("sweep", "--cases", "cases.jsonl", "--target", f"a={server.url}") as process:
+    with start("sweep", "--cases", "cases.jsonl", "--target", f"a={server.url}", "--workers=8") as process:
         assert stalling.halfway.wait(60)
         assert "another run is writing" in sweep("--resume", a=server, out=None).err
         process.send_signal(how)

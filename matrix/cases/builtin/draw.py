@@ -7,11 +7,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from dgem_matrix.cases.model import Case, Question
 
-T = TypeVar("T")
 Wording = dict[str, Any]
 Draft = tuple[Any, tuple[Question, ...]]  # a state and its questions
 
@@ -43,13 +42,13 @@ class Draw:
     def flip(self) -> bool:
         return self._random() < 0.5
 
-    def pick(self, items: Sequence[T]) -> T:
+    def pick[T](self, items: Sequence[T]) -> T:
         return items[int(self._random() * len(items))]
 
-    def shuffled(self, items: Iterable[T]) -> list[T]:
+    def shuffled[T](self, items: Iterable[T]) -> list[T]:
         return sorted(items, key=lambda _: self._random())
 
-    def sample(self, items: Iterable[T], count: int) -> list[T]:
+    def sample[T](self, items: Iterable[T], count: int) -> list[T]:
         rest = list(items)
         return [rest.pop(int(self._random() * len(rest))) for _ in range(count)]
 

@@ -40,7 +40,7 @@ def _case(scene: Scene, image: Path) -> Case:
 
 
 def _cases(scenes: Sequence[Scene], sources: Sources) -> list[Case]:
-    return list(map(_case, scenes, files.cached(scenes, SWEEP_SEED, sources.draw)))
+    return list(map(_case, scenes, files.cached(scenes, SWEEP_SEED, sources.draw), strict=False))
 
 
 def vision(sources: Sources) -> list[Case]:

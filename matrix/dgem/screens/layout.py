@@ -41,7 +41,7 @@ class Box(NamedTuple):
     right: int
     bottom: int
 
-    def is_near(self, other: "Box") -> bool:
+    def is_near(self, other: Box) -> bool:
         across = max(self.left - other.right, other.left - self.right)
         down = max(self.top - other.bottom, other.top - self.bottom)
         return max(across, down) <= _GAP_PX

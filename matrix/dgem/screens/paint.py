@@ -22,7 +22,7 @@ def _write(pen: ImageDraw, at: tuple[float, float], text: str, size: float, colo
     pen.text(at, text, colour, ImageFont.load_default(max(10, int(size))), anchor)
 
 
-def _pill(rounding: float, fill: Colour, ink: Colour, outline: Colour | None = None) -> "Painter":
+def _pill(rounding: float, fill: Colour, ink: Colour, outline: Colour | None = None) -> Painter:
     def paint(pen: ImageDraw, box: Box, text: str) -> None:
         width, height = _sides(box)
         pen.rounded_rectangle(box, int(rounding * height), fill, outline, max(2, height // 15))

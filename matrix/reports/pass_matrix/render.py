@@ -25,7 +25,7 @@ _CHECKS_SHOWN = 3
 def _columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    return ("  " + "  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows)
+    return ("  " + "  ".join(map(set_cell_size, row, widths, strict=False)).rstrip() for row in rows)
 
 
 def _more(count: int, shown: int) -> list[str]:

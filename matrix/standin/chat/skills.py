@@ -40,7 +40,7 @@ def _colour(url: str) -> str:
     try:
         image = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
         pixel = image.convert("RGB").resize((1, 1)).tobytes()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise invalid("an image should be a data URL") from None
     return min(_COLOURS, key=lambda name: math.dist(pixel, _COLOURS[name]))
 
