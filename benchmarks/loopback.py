@@ -20,6 +20,9 @@ BODY = json.dumps(
 ).encode()
 
 
+EVENT = b'data: {"id": "1", "model": "m", "choices": [{"index": 0, "delta": {"content": " 14 days"}}]}\n\n'
+
+
 def _answer(question: dict[str, Any]) -> dict[str, Any]:
     first = next(iter(question["criteria"])) if question["type"] == "choice" else "0"
     return {"noul": 0.9, "probabilities": {first: 1}}
@@ -28,8 +31,10 @@ def _answer(question: dict[str, Any]) -> dict[str, Any]:
 @dataclass
 class Loopback:
     delay: float
+    slots: asyncio.Semaphore  # the others queue
     url: str = ""
     arrivals: list[float] = field(default_factory=list)  # of POSTs, on the monotonic clock
+    answered_at: float = 0.0
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         if request.method == "POST":
@@ -38,15 +43,21 @@ class Loopback:
                 asked = json.loads(await request.read())
             except ValueError:  # as the contract suite sends
                 return web.Response(status=400)
-            await asyncio.sleep(self.delay)
+            async with self.slots:
+                await asyncio.sleep(self.delay)
+            self.answered_at = time.monotonic()
+            if asked.get("stream"):
+                return web.Response(
+                    body=EVENT * asked["max_tokens"] + b"data: [DONE]\n\n", content_type="text/event-stream"
+                )
             if "questions" in asked:
                 return web.json_response({"answers": {id: _answer(one) for id, one in asked["questions"].items()}})
         return web.Response(body=BODY, content_type="application/json")
 
 
 @contextmanager
-def loopback(delay: float) -> Iterator[Loopback]:
-    server, loop = Loopback(delay), asyncio.new_event_loop()
+def loopback(delay: float, slots: int = 10_000) -> Iterator[Loopback]:
+    server, loop = Loopback(delay, asyncio.Semaphore(slots)), asyncio.new_event_loop()
 
     async def start() -> web.ServerRunner:
         await (runner := web.ServerRunner(web.Server(server.handle, access_log=None))).setup()

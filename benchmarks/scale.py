@@ -74,7 +74,7 @@ def main() -> None:
                 ten = large[name]
                 memory = f"{one.mib:.0f}", f"{ten.mib:.0f}", ten.mib / one.mib
                 rows.append((name, f"{size:,}", one.wall, ten.wall, ten.wall / one.wall, *memory))
-    print_table(("StepContext", "Cases or runs", "s", "At ten times", "Ratio", "MiB", "At ten times", "Ratio"), rows)
+    print_table(("Work", "Cases or runs", "s", "At ten times", "Ratio", "MiB", "At ten times", "Ratio"), rows)
 
 
 if __name__ == "__main__":

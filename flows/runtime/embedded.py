@@ -22,7 +22,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from dgem_matrix.errors import MatrixError
-from dgem_matrix.flows.runtime.folders import own_folder, use_writable_folders
+from dgem_matrix.flows.runtime.folders import RESULTS, own_folder, use_writable_folders
 from dgem_matrix.proxies import keep_loopback_direct
 
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "HF_HUB_DISABLE_TELEMETRY": "1"}
@@ -144,7 +144,15 @@ def prefect_server() -> Iterator[bool]:
         if child and settings.get_current_settings().api.url:
             child = None
         if child:
-            stack.enter_context(settings.temporary_settings({"api.url": child.url, "api.auth_string": child.password}))
+            stack.enter_context(
+                settings.temporary_settings(
+                    {
+                        "api.url": child.url,
+                        "api.auth_string": child.password,
+                        "results.local_storage_path": own_folder() / RESULTS,
+                    }
+                )
+            )
         _require(child)
         if child:
             stack.callback(_flush)
@@ -186,6 +194,8 @@ def _serve(descriptor: int) -> None:
     from prefect.server import api
     from prefect.server.database import provide_database_interface
 
+    from dgem_matrix.flows.runtime.history import forget_old_runs
+
     api.server.API_ROUTERS = tuple(getattr(api, name).router for name in _ROUTES.split())
     app = api.server.create_app(ephemeral=True)
 
@@ -200,6 +210,7 @@ def _serve(descriptor: int) -> None:
                 for file in Path().glob("prefect.db*"):
                     file.rename(aside / file.name)
                 await database.create_db()
+            await forget_old_runs(database)
         async with _recording():
             gc.freeze()
             gc.enable()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dgem_matrix.errors import InputError
 
+RESULTS = "task-results"  # of the embedded server's runs, in `own_folder`
 _DEFAULTS = {"PREFECT_HOME": "~/.prefect", "DGEM_MATRIX_CACHE": "~/.cache/dgem-matrix"}
 
 
