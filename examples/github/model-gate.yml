@@ -14,7 +14,9 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     # Runs on different machines do not share a lock, and would spoil each other's latency.
-    concurrency: model-gate
+    concurrency:
+      group: model-gate
+      queue: max # by default only one run may wait, and a later one cancels it
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
