@@ -23,7 +23,7 @@ from dgem_matrix.flows.launch import Outcome
 from dgem_matrix.flows.runtime.embedded import booting
 from dgem_matrix.flows.runtime.runner import run_plan
 from dgem_matrix.jsonio import Json, encode
-from dgem_matrix.reports.summary import build_summary
+from dgem_matrix.reports.publish import summary_of
 from dgem_matrix.scoring.changed import ChangedCase, changed_cases
 from dgem_matrix.scoring.rows import ROW_SCHEMA
 from dgem_matrix.store.directory import RunDirectory
@@ -52,7 +52,7 @@ def load_run(directory: str | Path, matrix: str | None = None) -> Run:
     """Judges the receipts again, and writes nothing."""
     opened = RunDirectory.open(directory)
     scores, judgement = evaluate(opened, matrix)
-    summary = json.loads(build_summary(scores, judgement).encode())
+    summary = json.loads(summary_of(scores, judgement).encode())
     frames = [
         rows.select(pl.lit(suite).alias("suite"), pl.lit(target).alias("target"), pl.all())
         for (suite, target), rows in scores.repeats.items()

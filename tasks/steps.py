@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from prefect import task
+from prefect import get_run_logger, task
 from prefect.runtime import task_run
 
 from dgem_matrix.errors import AnswersMissing
+from dgem_matrix.events import printable
 from dgem_matrix.jsonio import Json
 from dgem_matrix.store.manifest import Step
 from dgem_matrix.tasks.common import named, session
@@ -43,6 +44,12 @@ def _answers_are_missing(task: Any, run: Any, state: Any) -> bool:
 )
 async def run_step(suite: str, target: str, run: int, perm: str | None, after: list[Json]) -> Json:
     """`after` holds the results of the tasks that it follows."""
-    return {
-        "receipt": await session.get().run_step(Step(suite, target, run, perm), task_run.run_count > len(RETRY_WAITS))
-    }
+    step, attempt, log = Step(suite, target, run, perm), task_run.run_count, get_run_logger()
+    try:
+        return {"receipt": await session.get().run_step(step, last_attempt=attempt > len(RETRY_WAITS))}
+    except AnswersMissing as error:
+        log.warning("attempt %d left answers missing, so the step is retried: %s", attempt, printable(str(error)))
+        raise
+    finally:
+        if (retries := session.get().retries[step]).causes:
+            log.warning("%s", retries.model_copy(update={"steps": 0}))

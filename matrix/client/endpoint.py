@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from dgem_matrix import jsonio
@@ -16,6 +18,23 @@ from dgem_matrix.errors import TargetStopped
 from dgem_matrix.redact import Redactor
 
 GIVE_UPS_BEFORE_STOP = 8  # different requests that used up their retries, with no answer in between
+
+
+@dataclass
+class Traffic:
+    sent: int = 0
+    retried: Counter[str] = field(default_factory=Counter)  # by cause
+
+
+# Steps overlap on an endpoint, so each counts its own requests.
+traffic: ContextVar[Traffic] = ContextVar("traffic")
+
+
+def _cause(reply: Reply) -> str:
+    """Without the server's words, which may differ for each request, or repeat a held-out case."""
+    if reply.status is None:
+        return "no reply"
+    return "a broken reply" if reply.status == 200 else f"HTTP {reply.status}"
 
 
 @dataclass
@@ -80,6 +99,11 @@ class Endpoint:
         self.stopped = self.stopped or f"target stopped: {cause}"
         self._stop.set()
 
+    @property
+    def is_failing(self) -> bool:
+        """Whether its last request was given up."""
+        return self._in_a_row > 0
+
     def raise_if_stopped(self) -> None:
         if self.stopped:
             raise TargetStopped(self.stopped)
@@ -126,16 +150,18 @@ class Endpoint:
     async def request(self, path: str, body: object = None) -> Reply:
         """Waits for a slot, and retries what may pass."""
         content = body if body is None or isinstance(body, bytes) else jsonio.encode(body)
-        retries = 0
+        retries, counts = 0, traffic.get(Traffic())
         while True:
             async with self._slot():
                 ended = self.server.slots.started()
                 ended(reply := await self.attempt(path, content))
+            counts.sent += 1
             wait = self.policy.wait(reply, retries)
             if wait is None:
                 self.observe(reply, hash(content))
                 return reply
-            await self._sleep(wait)
+            if await self._sleep(wait):
+                counts.retried[_cause(reply)] += 1
             retries += 1
 
     def observe(self, reply: Reply, request: int) -> None:

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from dgem_matrix.engine.plan import Plan
 
 
+class NothingToPair(InputError):
+    """The recording has none of the run's suites."""
+
+
 def _answers_wanted(case: Case) -> int:
     return sum(question.expected is not None for question in case.questions) or 1
 
@@ -78,7 +82,7 @@ def paired(recording: Recording, plan: Plan, name: str, place: str) -> Recording
         receipts[step._replace(target=name)] = found
     lacking = sum(changes.get(how, 0) for changes in unpaired.values() for how in ("added", "reworded"))
     if not sizes:
-        raise InputError(f"{place} has no answers to {some(list(plan.cases))}; record the same cases on both sides")
+        raise NothingToPair(f"{place} has no answers to {some(list(plan.cases))}; record the same cases on both sides")
     if lacking > sum(sizes.values()) / 2:
         raise InputError(
             f"{place} was made with other cases or wording: {lacking:,} of {sum(sizes.values()):,} do not pair"

@@ -11,19 +11,20 @@ from typing import TYPE_CHECKING
 
 from dgem_matrix import limits
 from dgem_matrix.client.credentials import credentials_for
-from dgem_matrix.client.endpoint import Endpoint, Server
+from dgem_matrix.client.endpoint import Endpoint, Server, Traffic, traffic
+from dgem_matrix.client.retry import is_transient
 from dgem_matrix.client.target import Target
 from dgem_matrix.definition.suite import AnswerSuite
 from dgem_matrix.engine.plan import Plan
 from dgem_matrix.engine.progress import Progress
 from dgem_matrix.engine.resume import refuse_resume
-from dgem_matrix.errors import MatrixError, StepFailed, TargetStopped
+from dgem_matrix.errors import AnswersMissing, MatrixError, StepFailed, TargetStopped
 from dgem_matrix.events import Events
 from dgem_matrix.jsonio import Json, dig, finite
 from dgem_matrix.store.cases import encode_cases, file_name
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.journal import Journal
-from dgem_matrix.store.manifest import Step, now
+from dgem_matrix.store.manifest import Retries, Step, now
 from dgem_matrix.store.rows import is_final
 from dgem_matrix.suites import health
 from dgem_matrix.suites.context import Activity, StepContext
@@ -54,7 +55,9 @@ class Session:
         self._latency_lock, self._activity = asyncio.Lock(), Activity()
         self._journals: dict[Step, Journal] = {}
         self.progress = Progress(plan, directory, self._journals, self.endpoints)
+        self.retries: dict[Step, Retries] = {}  # of each step's latest attempt
         self._raised_at: dict[Step, str] = {}
+        self._has_asked = False
         self.lockstep = _lockstep(plan) if plan.settings.quick and not directory.manifest.header.asks_all else None
 
     def in_lockstep(self, step: Step) -> bool:
@@ -157,19 +160,25 @@ class Session:
 
     async def run_step(self, step: Step, last_attempt: bool) -> str:
         """Returns the receipt's name."""
+        traffic.set(counts := Traffic())
+        again = False
         try:
             return await self._run(step, last_attempt)
         except Exception as error:
+            again = isinstance(error, AnswersMissing)
             frame = traceback.extract_tb(error.__traceback__)[-1]
             self._raised_at[step] = f"{Path(frame.filename).name}:{frame.lineno}"
             if isinstance(error, MatrixError):
                 raise
             raise StepFailed(self.plan.redactor.text(f"{type(error).__name__}: {error}")) from None
+        finally:
+            self.retries[step] = Retries(requests=counts.sent, causes=counts.retried, steps=int(again))
+            self.directory.manifest.header.target(step.target).retries.add(self.retries[step])
 
     async def _run(self, step: Step, last_attempt: bool) -> str:
         if entry := self.directory.entry(step):
             return entry.path
-        started = time.monotonic()
+        started, self._has_asked = time.monotonic(), True
         endpoint, cases = self.endpoints[step.target], self.plan.sampler.cases(step, self.directory)
         if not self.plan.mends_gaps:
             endpoint.raise_if_stopped()
@@ -223,16 +232,25 @@ class Session:
         receipts = (found for _, found in self.directory.receipts() if found.get("kind") == "systemone")
         return sum(not is_final(row) or "grader_error" in row for found in receipts for row in found["cases"])
 
-    async def finish(self) -> None:
-        async def read_again(name: str, endpoint: Endpoint) -> None:
-            entry = self.directory.manifest.header.target(name)
-            # A change that an earlier attempt saw stays on record.
-            if entry.health and not endpoint.stopped and entry.health_at_end in ({}, entry.health):
-                reply = await health.probe(endpoint)
-                entry.health_at_end = health.version_of(endpoint, reply) if reply else {}
+    async def _take_leave(self, name: str, endpoint: Endpoint) -> None:
+        """Reads the version again, and notes a target that has gone."""
+        manifest, reply = self.directory.manifest, None
+        entry = manifest.header.target(name)
+        # A change that an earlier attempt saw stays on record.
+        if entry.health and not endpoint.stopped and entry.health_at_end in ({}, entry.health):
+            reply = await health.probe(endpoint)
+            entry.health_at_end = health.version_of(endpoint, reply) if reply else {}
+        if endpoint.stopped and (endpoint.is_failing or any(one.config == name for one in manifest.failures)):
+            entry.unreachable = endpoint.stopped.removeprefix("target stopped: ")[: limits.ERROR_CHARS]
+        elif endpoint.is_failing and reply and is_transient(reply):  # too few requests were left to stop it
+            entry.unreachable = reply.fault
+        elif any(step.target == name and counts.requests for step, counts in self.retries.items()):
+            entry.unreachable = None
 
-        await asyncio.gather(*(read_again(name, endpoint) for name, endpoint in self.endpoints.items()))
+    async def finish(self) -> None:
+        await asyncio.gather(*(self._take_leave(name, endpoint) for name, endpoint in self.endpoints.items()))
         self._keep_cases()
         self.directory.manifest.header.stopped_early = self.lockstep.stopped if self.lockstep else {}
-        self.directory.manifest.header.finished = now()
+        if self._has_asked or not self.directory.manifest.header.finished:  # trends order runs by this time
+            self.directory.manifest.header.finished = now()
         self.directory.save()

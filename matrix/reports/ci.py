@@ -1,17 +1,19 @@
 """What a CI system reads: junit.xml, and a short summary for a pull request."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
 from dgem_matrix.events import printable
+from dgem_matrix.reports.case_table import WorstCase, worst_table
 from dgem_matrix.reports.markdown import bold, escape, page, table
 from dgem_matrix.store.summary import Summary
 
 JUNIT = "junit.xml"
 COMMENT = "comment.md"
 _MOST_GATES = 10
+_MOST_CASES = 5
 _LONGEST_DETAIL = 400
 _ELEMENTS = {"FAIL": "failure", "REVIEW": "skipped"}  # JUnit has nothing between, and REVIEW exits 0
 
@@ -62,7 +64,7 @@ def gates_as_junit(summary: Summary) -> bytes:
     return junit(summary.run_id, tests)
 
 
-def comment(summary: Summary) -> str:
+def comment(summary: Summary, worst: Sequence[WorstCase]) -> str:
     flagged = sorted((gate for gate in summary.gates if gate.verdict in _ELEMENTS), key=lambda gate: gate.verdict)
     rows = ((bold(one.verdict), one.target, one.gate, one.detail[:_LONGEST_DETAIL]) for one in flagged[:_MOST_GATES])
     verdicts = (
@@ -75,5 +77,7 @@ def comment(summary: Summary) -> str:
         f"### dgem-matrix {summary.tier} ({escape(', '.join(kind))})",
         "\n".join(verdicts),
         table(("Verdict", "Target", "Gate", "Why"), rows),
+        "The worst cases:" if worst else "",
+        worst_table(worst[:_MOST_CASES], summary.baseline),
         f"{more}The cases are in `report.html` of run {escape(summary.run_id)}.\n",
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dgem_matrix.findings import Judgement, Table, listed
 from dgem_matrix.jsonio import as_text, present
 from dgem_matrix.registry import PROTOCOLS
+from dgem_matrix.reports.case_table import WorstCase, worst_table
 from dgem_matrix.reports.markdown import bold, escape, page, section, table
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.manifest import Header, Source
@@ -42,6 +43,8 @@ def facts(scores: RunScores) -> dict[str, str]:
             found[title] = ", ".join(name for name, used in header.clients.items() if used == client)
     for one in header.targets:
         found[f"{one.name} was recorded in"] = _recorded(one.source) if one.source else None
+        found[f"{one.name} was unreachable"] = one.unreachable
+        found[f"{one.name} needed retries"] = str(one.retries) if one.retries.any else None
         found[f"{one.name} answered as"] = ", ".join(one.served_models)
         found[f"{one.name} was asked with"] = as_text(one.parameters) if one.parameters else None
         found[f"{one.name} was asked without"] = ", ".join(one.asked_without)
@@ -84,7 +87,7 @@ def targets_table(header: Header) -> Table:
     return Table("Targets", ("Target", "Role", "Kind", *reported.values(), "Options"), rows)
 
 
-def render_report(scores: RunScores, judgement: Judgement, tables: Iterable[Table]) -> str:
+def render_report(scores: RunScores, judgement: Judgement, tables: Iterable[Table], worst: Sequence[WorstCase]) -> str:
     warnings = {
         "Partial run. Left out:": scores.header.left_out,
         "Not the pinned data, so reference ranges are only indicative:": scores.header.unpinned_files,
@@ -104,6 +107,7 @@ def render_report(scores: RunScores, judgement: Judgement, tables: Iterable[Tabl
             "\n".join(f"- {escape(name)}: {escape(reason)}" for name, reason in judgement.reasons.items()),
             escape(by_rule_v2(scores, judgement)),
         ),
+        section("Worst cases", worst_table(worst, scores.header.baseline), note="`report.html` has them all."),
         *(section(one.title, table(one.header, one.rows), note=one.note) for one in tables),
     )
     return page(*parts) + "\n"

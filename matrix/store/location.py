@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import quote
 
 from dgem_matrix import limits
 from dgem_matrix.errors import InputError, StoreError
@@ -18,6 +19,8 @@ SCHEME = "gs://"
 DEADLINE = 120.0  # seconds for one operation on a bucket, its retries included
 SLOWEST_UPLOAD = 100_000  # bytes a second; a large file gets that much longer
 READERS = 16
+# A browser saves an object that has no type, where it should show it.
+_CONTENT_TYPES = {".html": "text/html; charset=utf-8", ".md": "text/plain; charset=utf-8", ".json": "application/json"}
 
 
 class Missing(StoreError):
@@ -82,6 +85,11 @@ class Location:
         return Location(self._text.rpartition("/")[0] if self.is_bucket else Path(self._text).parent)
 
     @property
+    def browser_url(self) -> str | None:
+        """Where Cloud Storage shows it to someone who is signed in and may read it."""
+        return f"https://storage.cloud.google.com/{quote(self._path)}" if self.is_bucket else None
+
+    @property
     def filesystem_settings(self) -> dict[str, Any]:
         """Keyword arguments for gcsfs. Also sets what gcsfs reads only from the environment."""
         if not self.is_bucket:
@@ -124,7 +132,8 @@ class Location:
     def write(self, data: bytes) -> None:
         """All or nothing."""
         if self.is_bucket:
-            self._call("write", "pipe_file", self._path, data, extra_seconds=len(data) / SLOWEST_UPLOAD)
+            kind, seconds = _CONTENT_TYPES.get(PurePosixPath(self._path).suffix), len(data) / SLOWEST_UPLOAD
+            self._call("write", "pipe_file", self._path, data, extra_seconds=seconds, content_type=kind)
             return
         partial = self.parent / f".{secrets.token_hex(4)}.partial"
         self._call("write", "makedirs", self.parent._path, exist_ok=True)

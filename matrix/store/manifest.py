@@ -1,5 +1,6 @@
 """manifest.json: what a run set out to do and which receipts it has. Fields that dgem's harness lacks have defaults."""
 
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dgem_matrix.definition.base import Tier
 from dgem_matrix.jsonio import Template
+from dgem_matrix.text import counted
 
 # Only `gate` gives a verdict. A sweep is shown as a pass matrix.
 Mode = Literal["gate", "record", "sweep"]
@@ -74,6 +76,27 @@ class Source(Record):
     unpaired: dict[str, dict[str, int]] = {}  # by suite: how many cases were added, removed or reworded since
 
 
+class Retries(Record):
+    requests: int = 0  # retries included, but no health call and no timed request
+    causes: dict[str, int] = {}  # of the requests that failed and were sent again
+    steps: int = 0  # further attempts at a whole step
+
+    @property
+    def any(self) -> bool:
+        return bool(self.causes or self.steps)
+
+    def add(self, other: Retries) -> None:
+        self.requests += other.requests
+        self.steps += other.steps
+        self.causes = dict(Counter(self.causes) + Counter(other.causes))
+
+    def __str__(self) -> str:
+        causes = ", ".join(f"{cause}: {count:,}" for cause, count in Counter(self.causes).most_common())
+        requests = f"{sum(self.causes.values()):,} of {self.requests:,} requests failed and were sent again ({causes})"
+        steps = f"steps were attempted again {counted(self.steps, 'time')}"
+        return "; ".join([requests] * bool(self.causes) + [steps] * bool(self.steps))
+
+
 class TargetEntry(Record):
     name: str
     kind: Literal["vertex", "cloudrun", "self-hosted"] = "self-hosted"
@@ -93,6 +116,8 @@ class TargetEntry(Record):
     health_at_end: dict[str, Any] = {}  # the same after the last step; empty if it could not be read
     served_models: list[str] = []  # as its replies name the model
     asked_without: list[str] = []  # parameters of our own requests that it does not take
+    retries: Retries = Field(default_factory=Retries)
+    unreachable: str | None = None  # why it stopped answering, in the run's last attempt
     had_handshake: bool = False
     context_tokens: int | None = None  # as the server lists its model
     address_digest: str | None = None  # salted and slow, so that resume can compare a URL that is not stored

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from dgem_matrix.findings import Verdict
 from dgem_matrix.jsonio import Json, encode
-from dgem_matrix.store.manifest import Source
+from dgem_matrix.store.manifest import Retries, Source
 
 SUMMARY = "summary.json"
 
@@ -130,6 +130,8 @@ class Brief(Block):
     gates: list[GateBlock]
     suites: Mapping[str, Mapping[str, BriefSuite]] = {}
     changes: dict[str, dict[str, ChangeBlock]] = Field({}, description="By candidate, then gate")
+    pinned_reference: str | None = None
+    unreachable: dict[str, str] = Field({}, description="By target that stopped answering: why")
 
 
 class Summary(Brief):
@@ -149,6 +151,7 @@ class Summary(Brief):
     pinned_reference: str | None
     recordings: dict[str, Source] = Field({}, description="By target that was not asked in this run")
     tokens: dict[str, Counts] = Field({}, description="By target: `prompt` and `completion`, as its server counted")
+    retries: dict[str, Retries] = Field({}, description="By target that needed any")
     left_out: list[str]
     unpinned_data: list[str] = Field(description="Files that are not those that the reference ranges were measured on")
     not_applicable: dict[str, dict[str, str]] = Field(description="By target, then suite: the reason")
