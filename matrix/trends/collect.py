@@ -1,7 +1,7 @@
 """From the summaries under a folder or a bucket prefix to `Trends`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
 from datetime import date
 
 from pydantic import ValidationError
@@ -22,9 +22,11 @@ class _Points:
     run: Run
     suites: dict[Key, SuitePoint]
     gates: list[tuple[Key, GatePoint]]
+    pinned: str | None  # the digest of its reference
 
 
-def _points(summary: Brief, path: str, source_name: str) -> _Points:
+def _points(summary: Brief, path: str, source_name: str, files: Container[str]) -> _Points:
+    report = path.removesuffix(SUMMARY) + "report.html"
     stated = summary.finished or summary.started or summary.created
     versions = {target.name: (target.health or {}).get("version") for target in summary.targets}
     run = Run(
@@ -38,6 +40,8 @@ def _points(summary: Brief, path: str, source_name: str) -> _Points:
         matrix_version=summary.matrix_version,
         partial=summary.partial,
         path=path,
+        report=report if report in files else None,
+        unreachable=tuple(summary.unreachable),
     )
     gates = [(Key(run.tier, one.gate, one.target), GatePoint(run, one.verdict, one.detail)) for one in summary.gates]
     by_key = {Key(run.tier, one.gate, one.target): one for one in summary.gates}
@@ -50,28 +54,29 @@ def _points(summary: Brief, path: str, source_name: str) -> _Points:
                 (gate.verdict, gate.range or legacy.stated_range(summary, gate)) if gate else (None, None)
             )
             suites[key] = SuitePoint(run, verdict, runs=len(suite.runs), reference=reference, **metrics)
-    return _Points(run, suites, gates)
+    return _Points(run, suites, gates, summary.pinned_reference)
 
 
-def _parse(content: bytes | Exception, path: str, source: Location) -> _Points | Skipped:
+def _parse(content: bytes | Exception, path: str, source: Location, files: Container[str]) -> _Points | Skipped:
     if isinstance(content, Stalled):  # an outage, which says nothing about this file
         raise content
     if isinstance(content, Exception):
         return Skipped(path, str(content).replace(f" {source / path}", " it", 1))
     try:
-        return _points(Brief.model_validate_json(content), path, source.name)
+        return _points(Brief.model_validate_json(content), path, source.name, files)
     except ValidationError as error:
         return Skipped(path, f"not a summary: {inputs.explain(error, Brief)[1]}"[: limits.ERROR_CHARS])
 
 
 def _read(source: Location) -> Iterator[_Points | Skipped]:
-    paths = [path for path in source.files() if path.rpartition("/")[2] == SUMMARY]
+    files = set(source.files())
+    paths = [path for path in sorted(files) if path.rpartition("/")[2] == SUMMARY]
     if not paths:  # a mistyped source must not replace good trends with empty ones
         raise InputError(f"{source}: there is no {SUMMARY} under it")
     for start in range(0, len(paths), BATCH):
         batch = {source / path: path for path in paths[start : start + BATCH]}
         for file, content in read_many(batch).items():
-            yield _parse(content, batch[file], source)
+            yield _parse(content, batch[file], source, files)
 
 
 def collect(source: Location, tier: str | None = None, since: date | None = None) -> Trends:
@@ -83,9 +88,12 @@ def collect(source: Location, tier: str | None = None, since: date | None = None
             trends.skipped.append(found)
         elif tier in (None, found.run.tier) and found.run.finished >= first_day:
             kept.append(found)
+    levels: dict[tuple[Key, str], tuple[float, float]] = {}
     for points in sorted(kept, key=lambda points: (points.run.finished, points.run.path)):
         trends.runs.append(points.run)
         for key, suite in points.suites.items():
+            if points.pinned and suite.reference:  # older summaries state it only roughly, and anew in each run
+                suite = replace(suite, reference=levels.setdefault((key, points.pinned), suite.reference))
             trends.series.setdefault(key, []).append(suite)
         for key, gate in points.gates:
             trends.gates.setdefault(key, []).append(gate)

@@ -27,6 +27,8 @@ class Run:
     matrix_version: str | None
     partial: bool
     path: str  # of its summary, below the source
+    report: str | None = None  # the path of its report.html
+    unreachable: tuple[str, ...] = ()  # targets
 
     @property
     def day(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import sys
 import time
@@ -172,3 +173,26 @@ def test_the_command_imports_nothing_heavy(tmp_path):
     call = [sys.executable, "-c", script, "trends", "--source", tmp_path, "--out", tmp_path]
     modules = set(subprocess.run(call, capture_output=True, text=True, check=True).stdout.split())
     assert not modules & {"polars", "scipy", "numpy", "prefect", "gcsfs"}
+
+
+def test_each_point_opens_its_report_and_an_outage_is_marked(trends, bucket):
+    outage = v2("down", "2027-01-02", "FAIL", suites={}, unreachable={"prod": "HTTP 503"})
+    for source, way in {"runs": "../runs", bucket: f"https://storage.cloud.google.com/{bucket[5:]}"}.items():
+        put(source, **{"a b": v2("well"), "down": outage})
+        for name in ("a b", "down"):
+            (Location(source) / "T0" / name / "report.html").write(b"")
+        trends(source=source)
+        (chart,) = (one for one in Path("out/trends.html").read_text().split("<figure>") if "T0 · prod<br>" in one)
+        chart = chart.partition("</figure>")[0]
+        assert re.findall('href="(.*?)"', chart) == [f"{way}/T0/{name}/report.html" for name in ("a%20b", "down")]
+        assert "FAIL</span> no answers in the last of 2" in chart and "down · unreachable" in chart
+        assert chart.count("∅") == 1 and "PASS" not in chart
+
+
+def test_the_line_of_one_reference_stays_where_it_is(trends):
+    def against(reference, day, change):
+        changes = {"prod": {"items": {"against": "the reference", "change_in_accuracy": change}}}
+        return v2(str(day), f"2027-01-0{day}", pinned_reference=reference, changes=changes)
+
+    put("runs", a=against("first", 1, -0.05), b=against("first", 2, -0.06), c=against("second", 3, -0.1))
+    assert [point["reference"][0] for point in trends()[0]["series"]["T0/items/prod"]] == [0.8, 0.8, 0.85]
