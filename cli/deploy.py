@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     against("--reference", metavar="FILE", help="instead of a baseline: a file or gs:// URL that `reference` wrote")
     add_settings(parser, SCHEDULED_FLAGS)
     add("--output", metavar="DIR", help="a folder or gs://BUCKET/PREFIX; by default MATRIX_BUCKET, or benchmarks/runs")
+    add("--report-url", metavar="URL", help="where a web server of yours shows --output, for the links in alerts")
     for tier, (cron, hours) in WATCHED.items():
         flag = tier.lower()
         add(f"--{flag}-schedule", metavar="CRON", help=f"or `off`; by default {tier}_SCHEDULE, or `{cron}`")

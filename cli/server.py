@@ -3,6 +3,8 @@
 import argparse
 import os
 import sys
+from contextlib import ExitStack
+from pathlib import Path
 
 from dgem_matrix.cli.command import Command
 from dgem_matrix.errors import InputError
@@ -10,6 +12,23 @@ from dgem_matrix.errors import InputError
 
 def _serve_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=int, default=4, metavar="N", help="runs at the same time (default 4)")
+    parser.add_argument(
+        "--reports", metavar="[HOST:]PORT", help="where to show a folder's reports, or `off` (default 127.0.0.1:4201)"
+    )
+
+
+def _show_reports(output: str | None, address: str | None, stack: ExitStack) -> None:
+    """A bucket shows its own."""
+    from prefect.settings import get_current_settings
+
+    from dgem_matrix.deployments.report_server import showing
+    from dgem_matrix.flows.links import announce_served
+
+    if output and not output.startswith("gs://") and address != "off":
+        password = get_current_settings().api.auth_string
+        url = stack.enter_context(showing(Path(output), address, password.get_secret_value() if password else None))
+        announce_served(Path(output), url)
+        print(f"trends and reports are at {url}", file=sys.stderr)
 
 
 def _serve(args: argparse.Namespace) -> int:
@@ -31,7 +50,10 @@ def _serve(args: argparse.Namespace) -> int:
         raise InputError(f"the deployments belong to a work pool: run `prefect worker start --pool {pool}`")
     print(f"serving {', '.join(sorted(found.name for found in deployments))}", file=sys.stderr)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    asyncio.run(serve(deployments, args.limit))
+    output = next((found.parameters["output"] for found in deployments if "output" in found.parameters), None)
+    with ExitStack() as stack:
+        _show_reports(output, args.reports, stack)
+        asyncio.run(serve(deployments, args.limit))
     return 0
 
 

@@ -1,6 +1,7 @@
 """The alerts, and the recovery of a run whose process has vanished."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -8,28 +9,56 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import StateType
 from prefect.events.actions import ChangeFlowRunState
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
+from prefect.settings import get_current_settings
 
 from dgem_matrix.deployments.destination import Destination, Message
 from dgem_matrix.deployments.schedules import TIER_TAG
 from dgem_matrix.deployments.spec import TAG, Action, Spec, outcome
+from dgem_matrix.flows.alerts import DONE, RECOVERED
 
-_DONE = "dgem.matrix.done"
 _SILENT = "Its heartbeats stopped."
 _ALREADY_TOLD = "* step(s) failed, first *: FAIL*"  # the message of a Broken run that also sent a FAIL
-_LINK = "flow_run | ui_url if flow_run else none"
-_WITH_LINK = f" {{{{ ({_LINK}) or '' }}}}"
+_STATE, _CAUSE = "event.resource['prefect.state-name']", "event.resource['prefect.state-message']"
 
-_FAILED = Message(
-    "FAIL",
-    "dgem-matrix {{ event.payload.tier }} {{ event.payload.run_id }}: FAIL in {{ event.payload.failed_gates }}. "
-    "Report: {{ event.payload.report }}" + _WITH_LINK,
-    {key: f"event.payload.{key}" for key in ("tier", "run_id", "failed_gates", "report")} | {"url": _LINK},
-)
-_BROKEN = Message(
-    "broken run",
-    "{{ flow.name }} run {{ event.resource.name }} ended as {{ event.resource['prefect.state-name'] }}." + _WITH_LINK,
-    {"state": "event.resource['prefect.state-name']", "cause": "event.resource['prefect.state-message']", "url": _LINK},
-)
+
+def _run_link() -> str:
+    """A server knows its own address only if it was given PREFECT_UI_URL. Otherwise ours for it will do."""
+    runs = json.dumps(f"{(get_current_settings().ui_url or '').rstrip('/')}/runs/flow-run/")
+    return f"(((flow_run | ui_url) or ({runs} ~ flow_run.id)) if flow_run else none)"
+
+
+def _with_links(alert: str, text: str, keys: Sequence[str], subject: str | None = None) -> Message:
+    """`text` is a Jinja expression, and `keys` are those of the event's payload that become fields."""
+    run = _run_link()
+    artifact = f"{run}.rpartition('/runs/')[0] ~ '/artifacts/artifact/' ~ event.payload.artifact"
+    verdict = f"(({artifact}) if flow_run and event.payload.get('artifact') else none)"
+    lines = (
+        f"{{{{ {text} }}}}",
+        "Report: {{ event.payload.get('report_url') or event.payload.report }}",
+        f"{{% if {verdict} %}}Verdict: {{{{ {verdict} }}}}",
+        f"{{% endif %}}{{% if flow_run %}}Run: {{{{ {run} }}}}{{% endif %}}",
+    )
+    fields = {key: f"event.payload.get('{key}')" for key in ("tier", "run_id", *keys, "report", "report_url")}
+    return Message(alert, "\n".join(lines), fields | {"verdict_url": verdict, "url": run}, subject)
+
+
+def _failed() -> Message:
+    """An outage too is a FAIL to programs that read `alert`. A worker of an earlier release sends no text."""
+    plain = "'dgem-matrix %s %s: FAIL in %s.' % (event.payload.tier, event.payload.run_id, event.payload.failed_gates)"
+    subject = "{{ 'unreachable' if event.payload.get('kind') == 'unreachable' else 'FAIL' }}"
+    keys = ("kind", "failed_gates", "reason", "cases")
+    return _with_links("FAIL", f"event.payload.get('text') or {plain}", keys, subject)
+
+
+def _broken() -> Message:
+    """Of the state's message the text takes only a target's name: the rest may be that target's words."""
+    opening, run = f"({_CAUSE} or '').partition(': ')[0]", _run_link()
+    text = (
+        f"{{{{ flow.name }}}} run {{{{ event.resource.name }}}} ended as {{{{ {_STATE} }}}}."
+        f"{{% if {opening}.split()[1:] == ['is', 'unreachable'] %}} {{{{ {opening} }}}}.{{% endif %}} "
+        f"{{{{ {run} or '' }}}}"
+    )
+    return Message("broken run", text, {"state": _STATE, "cause": _CAUSE, "url": run})
 
 
 def _missed(tier: str, silence: timedelta) -> Message:
@@ -49,13 +78,25 @@ def _silence(after: str, expect: str, within: timedelta, **rule: Any) -> EventTr
 
 def automations(spec: Spec, destination: Destination) -> list[AutomationCore]:
     ended = {f"prefect.flow-run.{state}" for state in ("Crashed", "Failed", "Broken", "TimedOut")}
-    rules: dict[str, tuple[EventTrigger, Any]] = {
-        "FAIL": (_trigger(expect={_DONE}, match={"verdict": "FAIL"}), destination.send(_FAILED)),
+    recovered = _with_links("recovered", "event.payload.text", ("targets", "failed_runs"))
+    rules: dict[str, tuple[str, EventTrigger, Any]] = {
+        "FAIL": (
+            "Pages when a run ends with a FAIL gate. It says whether the target regressed or is unreachable, and why.",
+            _trigger(expect={DONE}, match={"verdict": "FAIL"}),
+            destination.send(_failed()),
+        ),
+        "recovered": (
+            "Says once that a target is well again, after a FAIL or an outage.",
+            _trigger(expect={RECOVERED}),
+            destination.send(recovered),
+        ),
         "broken run": (
+            "Pages when a run crashes, or cannot start, be compared or store its results. A refused form does not.",
             _trigger(expect=ended, match={"prefect.state-message": f"!{_ALREADY_TOLD}"}),
-            destination.send(_BROKEN),
+            destination.send(_broken()),
         ),
         "heartbeats stopped": (
+            f"Marks a run as Crashed once it has been silent for {spec.heartbeat_timeout.total_seconds():g} seconds.",
             _silence(
                 "prefect.flow-run.heartbeat",
                 "prefect.flow-run.*",
@@ -66,6 +107,7 @@ def automations(spec: Spec, destination: Destination) -> list[AutomationCore]:
         ),
         # Only a run that started has heartbeats, and starting raises its count: so this cannot fire twice.
         "reschedule once": (
+            "Schedules a run again if its heartbeats stopped on its first attempt. It resumes where it was.",
             _trigger(
                 expect={"prefect.flow-run.Crashed"}, match={"prefect.state-message": _SILENT, "prefect.run-count": "1"}
             ),
@@ -73,16 +115,19 @@ def automations(spec: Spec, destination: Destination) -> list[AutomationCore]:
         ),
     }
     for tier, watch in spec.watches.items():
-        trigger = _silence(_DONE, _DONE, watch.silence, match={"tier": tier})
-        rules[f"missed {tier}"] = (trigger, destination.send(_missed(tier, watch.silence)))
+        trigger = _silence(DONE, DONE, watch.silence, match={"tier": tier})
+        about = (
+            f"Pages, and repeats, while no {tier} run has finished for {watch.silence / timedelta(hours=1):g} hours."
+        )
+        rules[f"missed {tier}"] = (about, trigger, destination.send(_missed(tier, watch.silence)))
     return [
-        AutomationCore(name=f"{TAG}: {name}", tags=[TAG], trigger=trigger, actions=[action])
-        for name, (trigger, action) in rules.items()
+        AutomationCore(name=f"{TAG}: {name}", description=about, tags=[TAG], trigger=trigger, actions=[action])
+        for name, (about, trigger, action) in rules.items()
     ]
 
 
 def _content(automation: AutomationCore) -> dict[str, Any]:
-    return automation.model_dump(include={"trigger", "actions"}, exclude={"trigger": {"id"}})
+    return automation.model_dump(include={"description", "trigger", "actions"}, exclude={"trigger": {"id"}})
 
 
 def apply_automations(client: SyncPrefectClient, spec: Spec, destination: Destination, write: bool) -> Iterator[Action]:

@@ -19,10 +19,11 @@ _WEBHOOK_BLOCK = "dgem-matrix-alerts"
 @dataclass(frozen=True)
 class Message:
     alert: str
-    # A Jinja template. Chat services read it as markup, so it holds nothing that a target said.
+    # A Jinja template. Chat services read it as markup, so a target's words reach it only through `chat_text`.
     text: str
     # Further fields of the webhook's JSON, as Jinja expressions.
     fields: dict[str, str] = field(default_factory=dict)
+    subject: str | None = None  # a template, where `alert` does not say enough
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Destination:
         if self.block is None:
             return DoNothing()
         if not self.is_webhook:
-            subject = f"dgem-matrix: {message.alert}"
+            subject = f"dgem-matrix: {message.subject or message.alert}"
             return SendNotification(block_document_id=self.block, subject=subject, body=message.text)
         fields = {"alert": json.dumps(message.alert), "text": "text | trim", **message.fields}
         pairs = ", ".join(f'"{key}": {{{{ ({value}) | tojson }}}}' for key, value in fields.items())

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -159,6 +160,8 @@ def spec_of(args: argparse.Namespace) -> Spec:
     webhook = None if args.alert_block else args.alert_webhook or _variable("MATRIX_ALERT_WEBHOOK")
     if webhook and not webhook.startswith(("http://", "https://")):
         raise InputError("--alert-webhook takes an http:// or https:// URL")
+    if args.report_url and not re.fullmatch(r"https?://[^\s<>@?#]+", args.report_url):
+        raise InputError("--report-url takes an http:// or https:// URL, with no password and no query")
     matrix = _matrix(args.matrix or DEFAULT, list(watches), in_container, bool(args.reference))
     return Spec(
         targets=targets,
@@ -168,7 +171,7 @@ def spec_of(args: argparse.Namespace) -> Spec:
             "reference": _reference(args.reference, in_container, matrix, [] if args.cases else list(watches)),
             "output": _output(args.output or _variable("MATRIX_BUCKET") or "benchmarks/runs", in_container),
         }
-        | present(flags=flags or None),
+        | present(flags=flags or None, report_url=args.report_url),
         configured=frozenset(configured),
         watches=watches,
         timezone=timezone,

@@ -4,10 +4,11 @@ import asyncio
 import json
 import sys
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from typing import cast
 
 from prefect import State, get_run_logger
-from prefect.states import Completed, Failed
+from prefect.states import Failed
 from prefect.utilities.annotations import opaque
 
 from dgem_matrix.engine.ledgers import ledger_of
@@ -15,15 +16,16 @@ from dgem_matrix.engine.resume import open_run
 from dgem_matrix.engine.session import Session
 from dgem_matrix.errors import MatrixError, StoreError
 from dgem_matrix.events import Events
-from dgem_matrix.flows import display
-from dgem_matrix.flows.launch import Launch, Outcome, prepared
+from dgem_matrix.flows import alerts, display
+from dgem_matrix.flows.ending import final_state, keep_ending
+from dgem_matrix.flows.launch import Launch, Outcome, Watched, prepared
 from dgem_matrix.flows.runtime.locks import exclusive
 from dgem_matrix.flows.schedule import ask_targets
 from dgem_matrix.jsonio import Json
-from dgem_matrix.reports.pass_matrix.render import totals
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.ledger import CLASSES, LEDGER, Ledger
 from dgem_matrix.store.location import Location
+from dgem_matrix.store.summary import Summary
 from dgem_matrix.store.upload import upload
 from dgem_matrix.streams import ignore_closed_pipes
 from dgem_matrix.tasks import common
@@ -43,8 +45,9 @@ def _conclude(session: Session, receipts: list[Json]) -> Outcome:
 
     scores = results.score(receipts)
     judgement = results.gate(opaque(scores))  # type: ignore[call-overload]
-    summary = results.publish_reports(opaque(scores), opaque(judgement)).summary  # type: ignore[call-overload]
-    return Outcome(session.directory.location, summary, session.gaps() if session.plan.mends_gaps else 0)
+    published = results.publish_reports(opaque(scores), opaque(judgement))  # type: ignore[call-overload]
+    gaps = session.gaps() if session.plan.mends_gaps else 0
+    return Outcome(session.directory.location, published.summary, gaps, published.worst)
 
 
 def _announce(events: Events, tier: str, outcome: Outcome) -> None:
@@ -74,33 +77,36 @@ def _refresh_trends(runs: Location) -> None:
         get_run_logger().error("trends were not refreshed: %s", error)
 
 
-def _final_state(directory: RunDirectory, outcome: Outcome) -> State[None]:
-    """A regression and a run that could not gather its evidence need different people, so they have different names."""
-    if isinstance(summary := outcome.result, Ledger):
-        counts, message = summary.counts(), f"{totals(summary)}; in {outcome.directory}"
-        if summary.has_gaps:
-            return Failed(name="Broken", message=message)
-        return Completed(name="NeedsReview" if counts["fragile"] or counts["blocked"] else "Passed", message=message)
-    if failures := directory.manifest.failures:
-        first = f"{failures[0].suite} on {failures[0].config}: {failures[0].error}"
-        return Failed(name="Broken", message=f"{len(failures)} step(s) failed, first {first} ({summary.verdicts})")
-    if not summary.overall:
-        return (
-            Failed(name="Broken", message=f"{outcome.gaps} requests failed")
-            if outcome.gaps
-            else Completed(name="Recorded")
-        )
-    if "FAIL" in summary.overall.values():
-        return Failed(name="Regressed", message=summary.verdicts)
-    if missing := summary.not_compared:
-        return Failed(name="Broken", message=f"{missing[0]}: {summary.reasons[missing[0]]}")
-    return Completed(name="NeedsReview" if "REVIEW" in summary.overall.values() else "Passed", message=summary.verdicts)
+def _grow_reference(watched: Watched, run: Location, summary: Summary) -> str | None:
+    try:
+        return watched.growing.grow(run, summary) if watched.growing else None
+    except MatrixError as error:  # its verdict stands
+        return f"This run was not added to it: {error}"
+
+
+async def _follow_up(watched: Watched, outcome: Outcome, done: Json, state: State[None], is_stored: bool) -> None:
+    """The alert comes after all that it links to."""
+    summary, notice = cast(Summary, outcome.result), watched.notice
+    report_url = watched.report_url if is_stored else None
+    if is_stored and (growth := await asyncio.to_thread(_grow_reference, watched, outcome.directory, summary)):
+        notice += f" {growth}"
+    await alerts.wait_for_server()
+    artifact = await display.show_result(outcome, report_url, notice)
+    await alerts.tell(watched, outcome, summary, done, {"report_url": report_url, "artifact": artifact})
+    if notice:
+        get_run_logger().info("%s", notice)
+        state.message = f"{state.message}. {notice}"
+    if is_stored:
+        with suppress(StoreError):  # at worst, a retry pages again
+            await asyncio.to_thread(keep_ending, outcome.directory, state)
+        await asyncio.to_thread(_refresh_trends, watched.output)
 
 
 async def execute(launch: Launch) -> State[None]:
     plan = launch.plan
     with open_run(plan) as directory:
-        events = Events(directory.manifest.run_id, [*launch.listeners, display.PrefectEvents()])
+        to_prefect = display.PrefectEvents(holds_done=launch.watched is not None)
+        events = Events(directory.manifest.run_id, [*launch.listeners, to_prefect])
         async with (
             exclusive(plan.targets.values(), directory.manifest.id, launch.shared_server, _say_waiting),
             aclosing(Session(plan, directory, events)) as session,
@@ -123,20 +129,34 @@ async def execute(launch: Launch) -> State[None]:
             launch.undelivered = error
         else:
             launch.stored(outcome)
-    await display.show_result(outcome.result)
-    if launch.undelivered:
-        return Failed(name="Broken", message=str(launch.undelivered))
-    if launch.trends:
-        await asyncio.to_thread(_refresh_trends, launch.trends)
-    return _final_state(directory, outcome)
+    state = (
+        Failed(name="Broken", message=str(launch.undelivered))
+        if launch.undelivered
+        else final_state(directory, outcome)
+    )
+    if launch.watched:
+        await _follow_up(launch.watched, outcome, to_prefect.done, state, is_stored=not launch.undelivered)
+    else:
+        await display.show_result(outcome)
+    return state
 
 
-async def launched(make: Callable[[], Launch]) -> State[None]:
-    """A caller in this process has made the launch already, and is told of errors itself."""
+def broken(error: MatrixError) -> State[None]:
+    return Failed(name="Broken", message=str(error))
+
+
+async def launched(
+    make: Callable[[], Launch | State[None]], on_error: Callable[[MatrixError], State[None]] = broken
+) -> State[None]:
+    """A caller in this process has made the launch already, and is told of errors itself.
+
+    `make` gives a state if there is nothing to run.
+    """
     if launch := prepared.get():
         return await execute(launch)
     ignore_closed_pipes()
     try:
-        return await execute(make())
+        made = make()
+        return await execute(made) if isinstance(made, Launch) else made
     except MatrixError as error:
-        return Failed(name="Broken", message=str(error))
+        return on_error(error)

@@ -22,7 +22,8 @@ def operator(server, offline_command):
     """The command, as called by someone whose PREFECT_API_URL is the server."""
     from prefect.settings import temporary_settings
 
-    with temporary_settings({"api.url": server.env["PREFECT_API_URL"], "api.auth_string": server.password}):
+    api = {"api.url": server.env["PREFECT_API_URL"], "api.auth_string": server.password}
+    with temporary_settings(api | {"ui_url": server.url}):  # a new process would infer it from the API's
         yield offline_command
 
 

@@ -50,4 +50,4 @@ def test_a_notification_block_hears_of_deployed_runs_only(operator, server, webh
         }
         server.http.post("/events", json=[event]).raise_for_status()
     said = eventually(lambda: [post.json["said"].strip() for post in webhook.posts])
-    assert said == ["dgem-matrix: FAIL|dgem-matrix T0 deployed: FAIL in items (prod). Report: report.md"]
+    assert said == ["dgem-matrix: FAIL|dgem-matrix T0 deployed: FAIL in items (prod).\nReport: report.md"]

@@ -35,6 +35,7 @@ def test_the_defaults_are_dgem_s_and_a_second_deploy_writes_nothing(operator, se
     assert set(server.all("deployments")) == {"t0", "t1", "t2", "tc", "t-cal"}
     assert crons(server) == {"t0": ("37 5 * * *", "Etc/UTC"), "t1": ("37 6 * * 1", "Etc/UTC")}
     assert windows(server) == {"T0": 25 * 3600, "T1": 176 * 3600}
+    assert len({one["description"] for one in server.all("automations").values()} - {""}) == 7
     parameters = server.all("deployments")["t0"]["parameters"]
     assert (parameters["targets"], parameters["output"]) == (["prod"], str(tmp_path / "benchmarks/runs"))
     before = snapshot(server)
@@ -67,7 +68,7 @@ def test_dgem_s_variables_change_only_what_they_name(operator, server, monkeypat
 
 def test_a_dry_run_changes_nothing_and_prints_no_address(operator, server):
     result = operator(*DEPLOY, "--alert-webhook", HOOK, "--work-pool=local", "--dry-run")
-    assert result.code == 0 and result.out.count("create ") == 14
+    assert result.code == 0 and result.out.count("create ") == 15
     assert "127.0.0.1" not in result.out + result.err and not any(snapshot(server).values())
 
 

@@ -52,6 +52,8 @@ def test_a_schedule_runs_t0_and_a_regression_and_silence_each_alert(operator, se
     (summary,) = (name for name in stored if re.fullmatch(r"T0/\d{8}-\d{4}-T0/summary.json", name))
     assert json.loads(stored[summary])["overall"] == {"new": "FAIL"}
     assert alert["report"] == f"{bucket}/{summary.replace('summary.json', 'report.md')}"
+    assert alert["run_id"] == summary.split("/")[1] == server.get(f"/flow_runs/{run}")["name"]
+    assert alert["report_url"] == f"https://storage.cloud.google.com/{alert['report'][5:-2]}html"
     assert alert["run_id"].encode() in stored["trends/trends.json"]
 
     sent = [post.json for post in webhook.posts].index(alert) + 1
@@ -107,9 +109,10 @@ def test_a_target_that_is_down_sends_one_alert(operator, server, webhook, bucket
         operator("deploy", "--target=prod", *flags)
         serve = server.start("serve", "dgem-matrix", "serve")
         assert server.final_state(server.run("t1"))["name"] == "Broken"
-    assert server.final_state(server.run("t1", targets=["nobody"]))["name"] == "Broken"
-    (unstarted,) = eventually(lambda: webhook.alerts("broken run"))
-    assert "target add" in unstarted["cause"] and len(webhook.alerts("FAIL")) == 1
+    refused = server.final_state(server.run("t1", targets=["nobody"]))
+    assert refused["name"] == "Refused" and "target add" in refused["message"]
+    (alert,) = (post.json for post in eventually(lambda: webhook.posts))
+    assert (alert["alert"], alert["kind"]) == ("FAIL", "unreachable") and "HTTP 401" in alert["text"]
     serve.terminate()
     serve.wait()
     assert_nothing_leaked(server, bucket, [target.url], webhook=webhook)
