@@ -3,7 +3,7 @@
 import argparse
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -63,6 +63,19 @@ def execute_plan(args: argparse.Namespace, make: Callable[[], Plan], finish: Cal
     return finish(outcome)
 
 
+def _ways_to_accept(summary: Summary, run_dir: str) -> Iterator[str]:
+    """For each candidate that is under review for other answers, if its run can be pinned."""
+    from dgem_matrix.gates.wording import accept_command
+
+    if summary.quick or summary.partial or not (summary.baseline or summary.pinned_reference):
+        return
+    for name, verdict in summary.overall.items():
+        drifted = any("drift" in change.signs for change in summary.changes.get(name, {}).values())
+        differs = drifted or any(gate.cases for gate in summary.gates if gate.target == name)
+        if verdict == "REVIEW" and differs and name not in summary.not_compared:
+            yield f"If you meant the change, accept it: {accept_command(run_dir, name)}"
+
+
 def _show(outcome: Outcome, fail_on: str = "fail") -> int:
     """The last lines are the report's path, then each candidate's verdict with its reason."""
     summary, directory = cast("Summary", outcome.result), outcome.directory
@@ -70,8 +83,10 @@ def _show(outcome: Outcome, fail_on: str = "fail") -> int:
     lines = [f"{gate.verdict:6} {gate.target} {gate.gate}: {gate.detail}" for gate in flagged]
     place = shlex.quote(str(directory))
     if summary.overall:
+        what = "errors" if summary.overall.keys() <= set(summary.not_compared) else "cases"
         lines += [
-            f"The cases: open {directory / 'report.html'}, or run dgem-matrix diff {place}",
+            *_ways_to_accept(summary, str(directory)),
+            f"The {what}: open {directory / 'report.html'}, or run dgem-matrix diff {place}",
             str(directory / "report.md"),
         ]
         lines += [f"  {name}: {verdict}. {summary.reasons[name]}" for name, verdict in summary.overall.items()]
@@ -184,7 +199,7 @@ def _demo(args: argparse.Namespace) -> int:
         "new": replace(chat, seed=1, fault="call-as-text"),
     }
     folder = args.out_dir or Path("dgem-matrix-demo", f"{datetime.now(UTC):%Y%m%d-%H%M%S}")
-    shared = {"label": "demo", "note": "A demo on simulated servers."}
+    shared = {"label": "demo", "note": "A demo on simulated servers: no real model gave these answers."}
     # The stand-ins add no delay, so there is no latency to compare.
     tier = RunSettings.from_flags(
         shared | {"tier": "T1", "matrix": "builtin", "baseline": "baseline", "out_dir": folder, "skip": ["latency"]}

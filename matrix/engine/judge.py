@@ -9,11 +9,12 @@ from dgem_matrix.gates import evidence
 from dgem_matrix.gates.baseline import check_baseline
 from dgem_matrix.gates.coverage import check_coverage, check_pairing
 from dgem_matrix.gates.critical import check_critical
+from dgem_matrix.gates.overall import reason
 from dgem_matrix.gates.ranges import check_alone
 from dgem_matrix.gates.replies import check_replies
 from dgem_matrix.gates.rule_v3 import TIER_GATE
 from dgem_matrix.gates.speed import check_speed
-from dgem_matrix.gates.wording import Change, on_answers, sentence
+from dgem_matrix.gates.wording import Change, on_answers
 from dgem_matrix.jsonio import present
 from dgem_matrix.registry import accuracy_rule
 from dgem_matrix.scoring.run import RunScores, score_run
@@ -107,26 +108,6 @@ def _places(scores: RunScores, planned: list[str]) -> dict[str, int]:
     return {name: position for position, name in enumerate(dict.fromkeys(names))}
 
 
-def _reason(gates: list[Gate], verdict: Verdict) -> str:
-    """From the first of the worst gates, the tier's own before any other."""
-    if missing := [gate for gate in gates if gate.finding.not_compared and verdict != Verdict.FAIL]:
-        first = min(missing, key=lambda gate: gate.name not in ("baseline", "run:baseline"))
-        return f"Not compared: {first.finding.detail}."
-    gates = [gate for gate in gates if gate.verdict == verdict]
-    changes = [gate.finding.figures for gate in gates if isinstance(gate.finding.figures, Change)]
-    if verdict != Verdict.PASS:
-        gates.sort(key=lambda gate: gate.finding.groups[0].rank if gate.finding.groups else 0)
-    elif told := next((gate for gate in gates if gate.name == "replies" and not changes), None):
-        return f"{told.finding.detail[0].upper()}{told.finding.detail[1:]}."
-    if tier := next((change for change in changes if change.accuracy is None), None):
-        subsets = {name: loss for change in changes for name, loss in change.assessment.subsets.items()}
-        return sentence(replace(tier, assessment=replace(tier.assessment, subsets=subsets)))
-    if verdict == Verdict.PASS:
-        return f"All {len(gates)} gates passed."
-    more = f" ({len(gates) - 1} more gate(s) say {verdict})" if gates[1:] else ""
-    return f"{gates[0].name}: {gates[0].finding.detail.removesuffix('.')}{more}."
-
-
 def _stopped_early(scores: RunScores) -> Judgement:
     """What was not asked is no missing evidence: it could not have saved the candidate."""
     gates = []
@@ -161,7 +142,7 @@ def judge(scores: RunScores) -> Judgement:
     gates.sort(key=lambda gate: place.get(gate.name, place["coverage"] + 0.5))
     own = {target: [gate for gate in gates if gate.target == target] for target in header.candidates}
     overall = {target: worst(gate.verdict for gate in own[target]) for target in own}
-    judgement = Judgement(gates, overall, {target: _reason(own[target], overall[target]) for target in own})
+    judgement = Judgement(gates, overall, {target: reason(own[target]) for target in own})
     if scores.matrix.rule == "v2" or header.quick or any(entry.source for entry in header.targets):
         return judgement
     by_v2 = judge(replace(scores, matrix=scores.matrix.model_copy(update={"rule": "v2"})))

@@ -68,9 +68,7 @@ def check_coverage(scores: RunScores, target: str, assessed: Mapping[str, Assess
             losses.append(loss)
         elif not compared and suite.misses.counts.keys() - {"na"}:
             refused.append(_with_causes(name, suite.misses))
-    detail = joined(
-        listed("fewer answered items", losses, "; ") or "no coverage loss", listed("unanswered", refused, "; ")
-    )
+    detail = joined(listed("fewer answers", losses, "; ") or "no coverage loss", listed("unanswered", refused, "; "))
     return Finding(Verdict.REVIEW if losses else Verdict.INFO if refused else Verdict.PASS, detail, FIND_THE_CAUSE)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 from dgem_matrix import limits
 from dgem_matrix.findings import Finding, Verdict, joined
-from dgem_matrix.gates.wording import FIND_THE_CAUSE
 from dgem_matrix.jsonio import Json
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.scoring.served import model_change
@@ -40,6 +39,15 @@ def _only_ungraded(scores: RunScores, suite: str, target: str) -> bool:
     return bool(rows) and all("grader_error" in row for row in rows)
 
 
+def _causes(scores: RunScores, suite: str, target: str) -> str:
+    """Cases without checks have no tally, so their first error stands in."""
+    if (tally := scores.tallies.get((suite, target))) and tally.misses.counts:
+        return f": {tally.misses}"
+    runs = scores.replies.get((suite, target), {}).values()
+    error = next((row["error"] for run in runs for row in run if row.get("error")), None)
+    return f": {error}" if error and not scores.matrix.suites[suite].frozen else ""
+
+
 def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Finding | None:
     """Why the suite cannot be judged on this target; None if every planned step has a receipt with answers."""
     if suite in target.not_applicable:
@@ -55,18 +63,18 @@ def check_steps(scores: RunScores, suite: str, target: TargetEntry) -> Finding |
     for step in dict.fromkeys(step for step in due if step not in done):
         missing[errors.get(step) or "not run"].append(step)
     if missing:
-        detail = joined(*(f"no receipt for {_named(steps)}: {cause}" for cause, steps in missing.items()))
+        detail = joined(*(f"no result for {_named(steps)}: {cause}" for cause, steps in missing.items()))
         return Finding(
             Verdict.FAIL, detail, "Mend the cause, then run the same command with --resume.", is_missing=True
         )
     if empty := [step for step in done if step in scores.empty]:
         where = f" in {_named(empty)}" if len(empty) < len(done) else ""
-        causes = f": {tally.misses}" if (tally := scores.tallies.get(key)) and tally.misses.counts else ""
-        detail = f"no answered items{where} (all refused, n/a or errors){causes}"
+        causes = _causes(scores, *key)
+        detail = f"no case was answered{where}{causes}"
         if all(_only_ungraded(scores, suite, side) for side in (target.name, scores.header.baseline or target.name)):
             advice = "Mend what the grader needs, then run the same command with --resume."
             return Finding(Verdict.REVIEW, f"no reply got a grade{causes}", advice, is_missing=True, not_compared=True)
-        return Finding(Verdict.FAIL, detail, FIND_THE_CAUSE, is_missing=True)
+        return Finding(Verdict.FAIL, detail, "Mend the cause, then run again.", is_missing=True)
     return None
 
 
@@ -89,11 +97,14 @@ def check_version(scores: RunScores, target: TargetEntry) -> Finding | None:
 def check_judged(scores: RunScores, target: str, findings: Mapping[str, Finding]) -> Finding | None:
     """Whether one candidate's suites, taken together, were judged by anything."""
     header, advice = scores.header, "Run again with --baseline or --reference, to have something to compare with."
+    if header.baseline:
+        advice = f"Run the whole tier, with suites that {header.baseline} has answers for too."
     if findings.keys() <= header.target(target).not_applicable.keys():
         return Finding(Verdict.REVIEW, "no suite of this run applies to the target", not_compared=bool(header.baseline))
     judged = {name for name, finding in findings.items() if finding.judged}
     if not judged and scores.matrix.scored.keys() & {*findings, *header.left_out}:
-        detail = "no accuracy suite was judged against a baseline, a reference or a floor"
+        partner = header.baseline or "a baseline, a reference or a floor"
+        detail = f"no accuracy suite was judged against {partner}"
         return Finding(Verdict.REVIEW, detail, advice, not_compared=bool(header.baseline and not header.left_out))
     sizes = {
         name: round(scores.tallies[name, target].attempted) for name in findings if (name, target) in scores.suites

@@ -20,7 +20,7 @@ def _beyond_noise(scores: RunScores, suite: str, target: str, block: str) -> boo
 def check_order(scores: RunScores, suite: str, target: str) -> Finding:
     ours, theirs = scores.order[suite, target], scores.order.get((suite, scores.header.baseline or ""))
     if all(effect.random_flip is None for effect in (*ours.values(), *(theirs or {}).values())):
-        return Finding(Verdict.INFO, "not gated: no item was answered both in its own order and shuffled")
+        return Finding(Verdict.INFO, "not gated: no case was answered both in its own order and shuffled")
     if not theirs:
         return Finding(Verdict.INFO, ", ".join(f"{block} net {one.net_random:+.3f}" for block, one in ours.items()))
     if any(block not in ours or None in (ours[block].random_flip, one.random_flip) for block, one in theirs.items()):

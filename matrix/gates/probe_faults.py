@@ -15,6 +15,7 @@ from dgem_matrix.response import Response
 from dgem_matrix.scoring.replies import StoredReply
 from dgem_matrix.text import shortened
 
+TEMPLATE_CHANGED = "the chat template, its first token or the tokenizer changed"
 _SHORT = ("one word", "echo", "copy")
 _CALLS = ("call", "two calls")
 
@@ -218,7 +219,7 @@ def _of_ability(signs: Signs) -> Iterator[Fault]:
         lost, "template", sign=signs.other_prompt_tokens, worst=Verdict.REVIEW, shown=_prompt_tokens, family="tokens"
     )
     causes = {
-        "the chat template, its first token or the tokenizer changed": _SHORT,
+        TEMPLATE_CHANGED: _SHORT,
         "the template treats a system message differently": ("system",),
         "the template treats earlier turns differently": ("turns",),
         "the template shows tools differently": ("call",),

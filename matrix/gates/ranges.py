@@ -13,7 +13,7 @@ NO_SUBSET = "(no subset)"
 _BASES = {
     "exact": "",
     "indicative": "; indicative, widened by two standard errors",
-    "reported": "; not gated: the range is of other items",
+    "reported": "; not gated: the range is of other cases",
 }
 
 

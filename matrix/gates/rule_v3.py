@@ -1,6 +1,6 @@
 """Rule v3's gates: one for each accuracy suite that has a baseline or a pinned reference, and one for all together."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from dgem_matrix.findings import Finding, Verdict
@@ -69,9 +69,17 @@ def check_accuracy(scores: RunScores, suites: list[str], target: str) -> tuple[F
     def misses(side: str, names: Iterable[str]) -> Misses:
         return Misses.total(scores.tallies[name, side].misses for name in names)
 
+    def answered(names: Collection[str]) -> tuple[float, float]:
+        tallies = ([scores.tallies[name, side] for name in names] for side in (target, partner))
+        ours, theirs = (sum(one.answered for one in side) / sum(one.attempted for one in side) for side in tallies)
+        return ours, theirs
+
     tier, by_suite = assess(pairs, scores.matrix.thresholds)
     for name, found in by_suite.items():
         own, theirs = misses(target, [name]), misses(partner, [name])
-        change = Change(partner, found, own, theirs, _accuracy(pairs[name]), _collapsed(scores, name, target))
+        change = Change(
+            partner, found, own, theirs, answered([name]), _accuracy(pairs[name]), _collapsed(scores, name, target)
+        )
         outcomes[name] = finding_of(Verdict.FAIL if change.collapsed else verdict_of(found), change)
-    return finding_of(verdict_of(tier), Change(partner, tier, misses(target, pairs), misses(partner, pairs))), outcomes
+    whole = Change(partner, tier, misses(target, pairs), misses(partner, pairs), answered(pairs))
+    return finding_of(verdict_of(tier), whole), outcomes

@@ -11,7 +11,6 @@ from dgem_matrix.gates.divergence import divergence_group
 from dgem_matrix.gates.groups import finding_from
 from dgem_matrix.gates.probe_faults import Fault, faults
 from dgem_matrix.gates.probe_signs import Signs
-from dgem_matrix.gates.wording import FIND_THE_CAUSE
 from dgem_matrix.response import CUT_PROMPT
 from dgem_matrix.scoring.replies import ByCase, Sightings, StoredReply, replies_of, sightings
 from dgem_matrix.scoring.run import RunScores
@@ -21,7 +20,7 @@ from dgem_matrix.text import some
 _FAIL_P, _REVIEW_P = 0.0005, 0.002
 _MOST = 0.75
 _UNANSWERED = 0.25  # the share of an area's probes past which too little was seen
-_ADVICE = "Read the replies under Faults and changes. `dgem-matrix request` prints a case's request, to send again."
+_ADVICE = "Read the replies under Faults and changes, and send one of their requests again to see the fault yourself."
 
 
 def _lost_ability(fault: Fault, found: Sightings) -> Verdict:
@@ -139,7 +138,7 @@ def check_area(scores: RunScores, name: str, target: str, baseline: str | None) 
     theirs = replies_of(scores, baseline, suites) if (name, baseline) in scores.replies else None
     own = {key: replies for key, replies in ours.items() if key[0] == name}
     if cause := _unseen(own):
-        return Finding(Verdict.FAIL, cause, FIND_THE_CAUSE, is_missing=True)
+        return Finding(Verdict.FAIL, cause, "Mend the cause, then run again.", is_missing=True)
     groups = [
         *_features(theirs, own),
         *_faults(area, theirs, ours),

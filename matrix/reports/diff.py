@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dgem_matrix.cases.model import Case, label_text
 from dgem_matrix.events import printable
 from dgem_matrix.findings import Gate
+from dgem_matrix.gates.overall import gaps
 from dgem_matrix.reports.pairs import Marked, Shown, asked_in, shown_groups
-from dgem_matrix.scoring.changed import MEANINGS, Asked, ChangedCase, Repeat, answers_to, commonest
+from dgem_matrix.scoring.changed import MEANINGS, Asked, ChangedCase, Repeat, answers_to, commonest, listed_suites
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.text import shortened
@@ -76,10 +77,13 @@ def render_diff(
 ) -> str:
     """`limit` is of the cases; the groups of replies show a few pairs each, or all that they keep if it is 0."""
     groups, limit = shown_groups(scores, gates, min(limit, _PAIRS) or sys.maxsize, _WIDTH), limit or len(cases)
+    missing = [f"Not compared: {target}, {names}: {error}" for target, names, error in gaps(gates)]
     if not (cases or groups):
+        if missing or (scores.repeats and not listed_suites(scores)):
+            return "\n".join(map(printable, missing)) or "Not compared: one side has no answers."
         changed = "No case changed beyond noise." if scores.replies else "No case changed."
         return changed if scores.header.baseline else "No case was answered wrongly."
-    lines = list(_groups(scores, groups))
+    lines = [*missing, *_groups(scores, groups)]
     for target in dict.fromkeys(one.target for one in cases):
         own = [one for one in cases if one.target == target]
         lines.append(f"{target} against {scores.header.baseline}:" if scores.header.baseline else f"{target}:")

@@ -91,14 +91,31 @@ def _alone(rows: pl.DataFrame) -> Iterator[tuple[str, Kind, float]]:
             yield case, "wrong", wrong
 
 
+def _is_listed(scores: RunScores, suite: str, target: str) -> bool:
+    """A side that gave no answer leaves nothing to compare. One that never had the suite is no such failure."""
+    if (baseline := scores.header.baseline) is None:
+        return True
+    if sides := scores.with_baseline(suite, target):
+        return all(rows["answered"].any() for rows in sides)
+    entry = scores.header.target(baseline)
+    return entry.role == "reference" or entry.source is not None or suite in entry.not_applicable
+
+
+def listed_suites(scores: RunScores) -> list[tuple[str, str]]:
+    """The suites and targets whose cases were compared, or can stand alone."""
+    judged = scores.header.candidates or [target.name for target in scores.header.targets]
+    return [
+        key for key, rows in scores.repeats.items() if key[1] in judged and rows.height and _is_listed(scores, *key)
+    ]
+
+
 def changed_cases(scores: RunScores) -> list[ChangedCase]:
-    header, found = scores.header, []
-    judged = header.candidates or [target.name for target in header.targets]
-    for (suite, target), rows in scores.repeats.items():
-        if target in judged and rows.height:
-            sides, subsets = scores.with_baseline(suite, target), dict(rows.select(CASE, "subset").iter_rows())
-            cases = _compared(*sides, header.quick) if sides else _alone(rows)
-            found += [ChangedCase(target, suite, case, subsets.get(case), kind, loss) for case, kind, loss in cases]
+    found = []
+    for suite, target in listed_suites(scores):
+        rows = scores.repeats[suite, target]
+        sides, subsets = scores.with_baseline(suite, target), dict(rows.select(CASE, "subset").iter_rows())
+        cases = _compared(*sides, scores.header.quick) if sides else _alone(rows)
+        found += [ChangedCase(target, suite, case, subsets.get(case), kind, loss) for case, kind, loss in cases]
     return sorted(found, key=lambda one: (KINDS.index(one.kind), -one.loss, one.suite, one.case, one.target))
 
 

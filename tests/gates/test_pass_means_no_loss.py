@@ -105,7 +105,7 @@ def test_lasting_errors_fail_in_the_server_s_own_words(run):
     built = run().add("items", new="e" * 8 + "+" * 92, old="+" * 100)
     assert built.verdicts()["overall"] == "FAIL"
     assert built.summary()["reasons"]["new"].startswith(
-        'It left 8.0% more of the cases unanswered than old: error 8 "boom"'
+        'It answered only 92% of what it was asked, and old 100%: the rest was lost to errors ("boom")'
     )
 
 
@@ -119,7 +119,7 @@ def test_a_request_that_occurs_many_times_is_one_unit(run):
         return receipt(row(n, mark, request=f"r{n // 10}") for n, mark in enumerate(marks))
 
     built = run().add("items", new=copies("-" * 20 + "+" * 980), old=copies("+" * 1000))
-    assert built.verdicts()["overall"] == "PASS" and "on 100 case(s)" in built.details["items"]
+    assert built.verdicts()["overall"] == "PASS" and "on 100 cases" in built.details["items"]
 
 
 def test_a_label_that_collapses_is_named(run):

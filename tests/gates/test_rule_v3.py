@@ -88,7 +88,7 @@ def test_a_small_suite_cannot_pose_as_proof(run):
 
 def test_a_few_cases_that_break_outright_are_reviewed(run):
     built = run().add("items", new=["---" + "+" * 200] * 3, old=["+" * 203] * 3)
-    assert built.verdicts()["items"] == "REVIEW" and "3 case(s) broke outright" in built.details["items"]
+    assert built.verdicts()["items"] == "REVIEW" and "3 cases broke outright" in built.details["items"]
 
 
 def test_cases_that_only_the_candidate_refuses_are_lost(run):

@@ -44,6 +44,14 @@ async def test_a_fault_is_named_by_its_area(fault, sound, tmp_path):
     assert reason.startswith(f"{area}: ") and words in reason
 
 
+async def test_a_changed_template_leads_the_reason_of_a_fail(sound, tmp_path):
+    faulty = chat_settings("changed-template,call-as-text", seed=1, reasons=True)
+    run = await run_directly("compare", tmp_path, sound, faulty, only=["template", "tools", "load"])
+    verdict, reason, _ = flagged(run)
+    assert verdict == "FAIL" and reason.startswith("template: the chat template")
+    assert "likeliest cause of the rest. tools: streamed tool calls arrive as text" in reason
+
+
 async def test_a_healthy_twin_passes(sound, tmp_path):
     assert flagged(await run_directly("compare", tmp_path, sound, chat_settings(seed=1, reasons=True)))[0] == "PASS"
 

@@ -90,7 +90,7 @@ def test_a_run_is_judged_by_the_matrix_that_it_names(report, version, verdict, c
 
 def test_an_interrupted_run_owes_the_matrix_s_repeats(report):
     assert report({"calibration__a__r1": SHAPES["calibration"]})["overall"] == {"a": "FAIL"}
-    assert gates("run", "a")["calibration"]["detail"] == "no receipt for run 2, run 3: not run"
+    assert gates("run", "a")["calibration"]["detail"] == "no result for run 2, run 3: not run"
 
 
 def test_a_step_that_crashed_without_a_trace_is_missed(report):
