@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
+from itertools import compress
 from operator import attrgetter
 from statistics import median
 
@@ -70,7 +71,7 @@ def _suites(scores: RunScores) -> Table:
         )
         for name, target, suite in _scored(scores)
     ]
-    note = "Means over runs. Accuracy is over answered items; unanswered items are summed over runs, by cause."
+    note = "Means over runs. Accuracy is over answered questions; unanswered ones are summed over runs, by cause."
     return Table("Suites", header, rows, note)
 
 
@@ -210,12 +211,9 @@ def _speed(scores: RunScores) -> Table:
         "Tokens a second",
         "Unstreamed reply ms",
     )
-    return Table(
-        "Speed and tokens",
-        header,
-        rows,
-        "Tokens as the server counted them. Times are medians over the chat cases, under the run's own load.",
-    )
+    filled = [any(cell not in (None, NULL) for cell in column) for column in zip(*rows, strict=True)]
+    note = "Tokens as the server counted them. Times are medians over the chat cases, under the run's own load."
+    return Table("Speed and tokens", [*compress(header, filled)], [[*compress(row, filled)] for row in rows], note)
 
 
 def of_suite_kinds(scores: RunScores) -> Iterable[Table]:

@@ -2,41 +2,19 @@
 
 # ruff: noqa: F811
 
-import json
 import random
 import re
 
 import pytest
 
-from dgem_matrix.cases.model import Case, Question
-from dgem_matrix.redact import Redactor
 from dgem_matrix.reports.html import cases as html_cases
 from dgem_matrix.scoring.run import score_run
-from dgem_matrix.store.cases import encode_cases, file_name
 from dgem_matrix.store.reference import FILE, Reference
+from tests.reports.building import data, html, receipt, store_cases
 from tests.support.browser import page  # noqa: F401
 from tests.support.command import read_json
 from tests.support.pages import HOSTILE, READABLE, all_text, fits_a_phone, visit  # noqa: F401
 from tests.support.runs import ACCURACY, Run, answers, row
-
-
-def receipt(rows):
-    return {"kind": "systemone", "cases": rows}
-
-
-def store_cases(run, suite, states, words="Which sign?"):
-    question = Question("q", "choice", words, dict.fromkeys("+-x"), "+")
-    cases = [Case(id, state, (question,)) for id, state in states.items()]
-    run.header.case_files[suite] = run.directory.write(file_name(suite), encode_cases(cases, Redactor()))
-
-
-def html(run):
-    run.publish()
-    return run.directory.read("report.html").decode()
-
-
-def data(text):
-    return json.loads(re.search(r'id="data">(.*?)</script>', text)[1])
 
 
 @pytest.fixture
@@ -45,8 +23,11 @@ def demo(command, tmp_path):
     return tmp_path / "run"
 
 
+@pytest.mark.slow
 def test_the_demo_leads_from_the_verdict_to_a_broken_case(demo, visit):
+    assert "simulated" in visit(demo / "compare" / "report.html").inner_text("header")
     tab, summary = visit(demo / "report.html"), read_json(demo / "summary.json")
+    assert "simulated" in tab.inner_text("header")
     card = tab.locator(".card").first
     assert "FAIL regressed" in card.inner_text() and summary["reasons"]["regressed"] in card.inner_text()
     assert card.locator(".next").bounding_box()["y"] < 800
@@ -149,7 +130,7 @@ def test_a_pinned_reference_stands_where_a_baseline_would(tmp_path):
     [
         ("+++", RuntimeError("boom"), "--resume"),
         (None, None, "--resume"),
-        ("+++", "eee", "under Refusals"),
+        ("+++", "eee", "Mend the cause"),
         ("eee", "+++", "Mend the baseline"),
         ("+" * 40, "-" * 40, "Hold the change back"),
         ("+++", "+++", "Nothing in this tier"),
@@ -162,7 +143,7 @@ def test_the_next_step_follows_the_cause(tmp_path, rule, old, new, step):
 
 def test_long_cases_are_cut_to_size_and_the_page_says_so(tmp_path):
     run = Run(tmp_path).add("items", old="+" * 900, new="-" * 900)
-    store_cases(run, "items", {f"c{n}": "界" * 5000 for n in range(900)})
+    store_cases(run, "items", {f"c{n}": f"{n:03}" + "界" * 4997 for n in range(900)})
     text = html(run)
     held = len(data(text)["details"])
     assert len(text.encode()) < 5_000_000 and 300 < held < 900 == len(data(text)["rows"])

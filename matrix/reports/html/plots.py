@@ -1,18 +1,21 @@
 """A run's scores as dot plots. A target keeps one series, its place in the manifest, in all of them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from dgem_matrix.findings import NULL, Gate, Judgement, number
 from dgem_matrix.gates.ranges import NO_SUBSET, Range
-from dgem_matrix.gates.wording import Change, interval, points
+from dgem_matrix.gates.wording import Change, interval, percent, points
 from dgem_matrix.reports.html.charts import DotPlot, Mark, PlotRow, Span, dot_plot
+from dgem_matrix.scoring.metrics import Subset
 from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.timings import LatencyCell, Timings
 
 _SUBSETS_SHOWN = 20
 _SAMPLES_SHOWN = 60
+_NEARLY_ALL = 0.995
+_MISSING_IS_WRONG = "Where a target answered less than another, what it left out counts as wrong."
 
 
 def series(scores: RunScores) -> dict[str, int]:
@@ -31,18 +34,20 @@ def _shares(scores: RunScores, label: str, by_target: Mapping[str, float | None]
     return PlotRow(label, marks, text)
 
 
-def _change(gate: Gate, change: Change, place: int) -> PlotRow:
-    loss, whole = change.assessment.loss, change.accuracy is None
-    ends = interval(loss)
-    span = f" ({points(ends[0], True)} to {points(ends[1], True)})"
-    return PlotRow(
-        "whole tier" if whole else gate.name,
-        [Mark(place, -100 * loss.size, _percent(*ends))],
-        f"{points(-loss.size, True)}{span}, n={loss.cases:,}",
-        gate.verdict,
-        cases={"target": gate.target} | ({} if whole else {"suite": gate.name}),
-        strong=whole,
-    )
+def _changes(gate: Gate, change: Change, place: int) -> Iterator[PlotRow]:
+    """Where it answered less, that is the change: what both answered alone would flatter it."""
+    found, whole = change.assessment, change.accuracy is None
+    losses = {"": found.loss} if found.loss.worse or not found.answers_less else {}
+    for what, loss in (({": answered": found.missed} if found.answers_less else {}) | losses).items():
+        ends = interval(loss)
+        yield PlotRow(
+            ("whole tier" if whole else gate.name) + what,
+            [Mark(place, -100 * loss.size, _percent(*ends))],
+            f"{points(-loss.size, True)} ({points(ends[0], True)} to {points(ends[1], True)}), n={loss.cases:,}",
+            gate.verdict,
+            cases={"target": gate.target} | ({} if whole else {"suite": gate.name}),
+            strong=whole,
+        )
 
 
 def forests(scores: RunScores, judgement: Judgement, candidates: Iterable[str]) -> list[DotPlot]:
@@ -50,7 +55,7 @@ def forests(scores: RunScores, judgement: Judgement, candidates: Iterable[str]) 
     rows: dict[str, list[PlotRow]] = {target: [] for target in candidates}
     for gate in judgement.gates:
         if isinstance(gate.finding.figures, Change) and gate.target in rows:
-            rows[gate.target].append(_change(gate, gate.finding.figures, series(scores)[gate.target]))
+            rows[gate.target] += _changes(gate, gate.finding.figures, series(scores)[gate.target])
     reach = [value for own in rows.values() for row in own for value in row.values]
     return [
         plot
@@ -61,6 +66,27 @@ def forests(scores: RunScores, judgement: Judgement, candidates: Iterable[str]) 
     ]
 
 
+def answered_less(scores: RunScores, name: str) -> str:
+    """The targets that left a part of the suite unanswered, in words."""
+    shares = {target: scores.tallies[name, target].coverage for target in scores.of_suite(name)}
+    return " · ".join(f"{target} answered {percent(share)}" for target, share in shares.items() if share < _NEARLY_ALL)
+
+
+def _accuracy_row(scores: RunScores, name: str) -> PlotRow:
+    """Out of as many answers as the fullest target gave, so that refusing hard cases gains nothing."""
+    suites, places = scores.of_suite(name), series(scores)
+    answered = {target: scores.tallies[name, target].coverage for target in suites}
+    weights = {target: share / (max(answered.values()) or 1) for target, share in answered.items()}
+    shares: dict[str, float | None] = dict.fromkeys(suites)
+    marks = []
+    for target, suite in suites.items():
+        if suite.metrics.accuracy is not None:
+            shares[target] = share = suite.metrics.accuracy * weights[target]
+            span = _percent(*(end * weights[target] for end in suite.accuracy_range))
+            marks.append(Mark(places[target], 100 * share, span))
+    return replace(_shares(scores, name, shares), marks=marks)
+
+
 def accuracy(scores: RunScores, judgement: Judgement) -> list[DotPlot]:
     bands = {
         gate.name: _percent(*gate.finding.figures)
@@ -69,23 +95,26 @@ def accuracy(scores: RunScores, judgement: Judgement) -> list[DotPlot]:
     }
     rows = []
     for name in scores.matrix.suites:
-        if suites := scores.of_suite(name):
-            row = _shares(scores, name, {target: suite.metrics.accuracy for target, suite in suites.items()})
-            spans = [_percent(*ends) for suite in suites.values() if (ends := suite.accuracy_range)]
-            marks = [replace(mark, span=span) for mark, span in zip(row.marks, spans, strict=True)]
-            band = bands.get(name)
-            text = row.text + (f" · reference {band[0]:.1f}–{band[1]:.1f}" if band else "")
-            rows.append(replace(row, marks=marks, band=band, text=text))
-    caption = "The mean over repeats; a line joins the lowest and the highest."
-    return dot_plot(f"{caption} The band is the reference range." if bands else caption, "% right", rows)
+        if scores.of_suite(name):
+            row, band = _accuracy_row(scores, name), bands.get(name)
+            notes = answered_less(scores, name), band and f"reference {band[0]:.1f}–{band[1]:.1f}"
+            rows.append(replace(row, band=band, text=" · ".join(filter(None, (row.text, *notes)))))
+    caption = ["The mean over repeats; a line joins the lowest and the highest."]
+    caption += ["The band is the reference range."] if bands else []
+    caption += [_MISSING_IS_WRONG] if any(answered_less(scores, row.label) for row in rows) else []
+    return dot_plot(" ".join(caption), "% right", rows)
 
 
 def subsets(scores: RunScores, name: str) -> list[DotPlot]:
     """Those that lost most against the baseline come first; without one, the weakest."""
-    shares: dict[str, dict[str, float | None]] = {}
+    counts: dict[str, dict[str, Subset]] = {}
     for target, suite in scores.of_suite(name).items():
-        for subset, counts in suite.subsets.items():
-            shares.setdefault(subset, {})[target] = counts.accuracy
+        for subset, own in suite.subsets.items():
+            counts.setdefault(subset, {})[target] = own
+    shares: dict[str, dict[str, float | None]] = {}
+    for subset, sides in counts.items():
+        most = max(one.answered for one in sides.values())
+        shares[subset] = {target: one.correct / most if most else None for target, one in sides.items()}
 
     def standing(subset: str) -> float:
         others = dict(shares[subset])
@@ -98,7 +127,8 @@ def subsets(scores: RunScores, name: str) -> list[DotPlot]:
         for subset in worst
     ]
     cut = f": {len(worst)} of {len(shares):,}" if len(worst) < len(shares) else ""
-    return dot_plot(f"First run, worst first{cut}.", "% right", rows)
+    note = f" {_MISSING_IS_WRONG}" if answered_less(scores, name) else ""
+    return dot_plot(f"First run, worst first{cut}.{note}", "% right", rows)
 
 
 def option_order(scores: RunScores) -> list[DotPlot]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from dgem_matrix.findings import WORST_FIRST, Judgement, Table
+from dgem_matrix.gates.overall import gaps
 from dgem_matrix.gates.ranges import BelowFloor
 from dgem_matrix.gates.wording import Change
 from dgem_matrix.reports.html import plots
@@ -14,7 +15,7 @@ from dgem_matrix.reports.html.verdicts import cards
 from dgem_matrix.reports.pairs import shown_groups
 from dgem_matrix.reports.report import by_rule_v2, facts, targets_table
 from dgem_matrix.reports.tables import of_suite_kinds
-from dgem_matrix.scoring.changed import KINDS, MEANINGS, changed_cases
+from dgem_matrix.scoring.changed import KINDS, MEANINGS, changed_cases, listed_suites
 from dgem_matrix.scoring.run import RunScores
 
 _PAIRS = 8  # of each group of replies
@@ -31,7 +32,7 @@ def _with_weak_subsets(judgement: Judgement) -> set[str]:
 
 def render_html(scores: RunScores, judgement: Judgement, tables: Mapping[str, Table]) -> str:
     cases = changed_cases(scores)
-    verdicts = cards(judgement, cases)
+    verdicts = cards(scores.header, judgement, cases)
     ranks = {card.target: rank for rank, card in enumerate(verdicts)}
     suites = scores.matrix.suites  # within a kind: the worst candidate first, and cases that can be read before ids
     cases.sort(key=lambda one: (KINDS.index(one.kind), ranks.get(one.target, 0), suites[one.suite].frozen))
@@ -48,7 +49,9 @@ def render_html(scores: RunScores, judgement: Judgement, tables: Mapping[str, Ta
         forests=plots.forests(scores, judgement, (card.target for card in verdicts)),
         listing=case_listing(scores, cases),
         groups=shown_groups(scores, gates, _PAIRS, LONG_TEXT),
-        compared=bool(scores.repeats),
+        has_cases=bool(listed_suites(scores)),
+        gaps=gaps(judgement.gates),
+        thin={name: plots.answered_less(scores, name) for name in scores.matrix.suites},
         accuracy=plots.accuracy(scores, judgement),
         diagrams=diagrams(scores),
         subsets={

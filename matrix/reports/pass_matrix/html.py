@@ -2,9 +2,12 @@
 
 from collections import Counter
 
-from dgem_matrix.jsonio import Json
+from dgem_matrix.cases.golden.prompt import placeholders, wrap
+from dgem_matrix.errors import InputError
+from dgem_matrix.jsonio import Json, present
 from dgem_matrix.reports.html.listing import LONG_TEXT, clip, input_fields, listing
 from dgem_matrix.reports.html.page import render
+from dgem_matrix.reports.html.sent import shown_requests
 from dgem_matrix.reports.pass_matrix.render import FIRST_ACTIONS
 from dgem_matrix.store.ledger import CLASSES, CaseClass, CaseEntry, Cell, Ledger, Trial
 from dgem_matrix.text import some
@@ -38,13 +41,34 @@ def _trials(cell: Cell) -> list[Json]:
     return list(distinct.values())
 
 
+def _faults(trial: Trial) -> list[str]:
+    return [trial.fault] if trial.fault else [check.check for check in trial.checks if not check.passed][:_MOST_CHECKS]
+
+
 def _row(case: CaseEntry, name: CaseClass, models: list[str]) -> Json:
     marks = ["".join(_MARKS[outcome] for outcome in case.cells[model].outcomes) for model in models]
-    return {"id": clip(case.case_id), "tags": [name], "marks": marks}
+    faults = (clip(fault) for cell in case.cells.values() for trial in cell.trials for fault in _faults(trial))
+    return {"id": clip(case.case_id), "tags": [name], "marks": marks, "faults": list(dict.fromkeys(faults))}
 
 
-def _detail(case: CaseEntry, models: list[str]) -> Json:
-    return {"input": input_fields(case.input), "cells": [_trials(case.cells[model]) for model in models]}
+def _sent(case: CaseEntry, ledger: Ledger) -> Json | None:
+    """A ledger keeps no columns, so those that a template names stay in their braces."""
+    bodies, columns = {}, set[str]()
+    for model in ledger.models:
+        prompt = model.prompt or ledger.prompt
+        columns |= (placeholders(prompt.template) | placeholders(prompt.system)) - {"input"}
+        try:
+            messages = wrap(case.input, prompt.template, prompt.system, {name: f"{{{name}}}" for name in columns})
+        except InputError:  # redaction may have spoilt a template
+            return None
+        bodies[model.name] = present(model=model.model) | model.parameters | {"messages": messages}
+    note = "A name in braces stands for that column of the case." if columns else ""
+    return shown_requests(bodies, note)
+
+
+def _detail(case: CaseEntry, ledger: Ledger) -> Json:
+    cells = [_trials(case.cells[model]) for model in ledger.model_names]
+    return {"input": input_fields(case.input), "sent": _sent(case, ledger), "cells": cells}
 
 
 def render_html(ledger: Ledger) -> str:
@@ -60,5 +84,5 @@ def render_html(ledger: Ledger) -> str:
         actions=FIRST_ACTIONS,
         totals={model: Counter(case.cells[model].result for case in ledger.cases) for model in models},
         served={model: clip(some(ledger.served_models(model))) for model in models},
-        listing=listing(len(rows), about, rows, (_detail(case, models) for case, _ in classed)),
+        listing=listing(len(rows), about, rows, (_detail(case, ledger) for case, _ in classed)),
     )
