@@ -1,4 +1,4 @@
-"""The events that page on-call. Prefect's own stream drops what it cannot send in ten seconds, so these are posted."""
+"""The events that page on-call. They are posted, since Prefect's own stream gives up on a server that is away."""
 
 import asyncio
 import time
@@ -70,7 +70,8 @@ def _recovery(summary: Summary, by_target: dict[str, Incidents]) -> Json | None:
 
 async def tell(watched: Watched, outcome: Outcome, summary: Summary, done: Json, links: Json) -> None:
     """`done` holds the fields of the run's last event."""
-    await _post(DONE, done | links | (failure(summary, outcome.worst) if done["verdict"] == "FAIL" else {}))
+    why = failure(summary, outcome.worst, links["report_url"]) if done["verdict"] == "FAIL" else {}
+    await _post(DONE, done | links | why)
     try:
         by_target = {
             target: await asyncio.to_thread(incidents_of, watched.output, summary, target, watched.scheduled)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dgem_matrix.reports.markdown import table
+from dgem_matrix.store.reference import PINNED
 from dgem_matrix.text import shortened
 
 
@@ -28,7 +29,7 @@ def worst_table(cases: Sequence[WorstCase], baseline: str | None) -> str:
         "Change": [one.change for one in cases],
         "Input": [one.input for one in cases],
         "Right answer": [one.expected for one in cases],
-        f"Before ({baseline})": [one.before for one in cases],
+        f"Before ({baseline or PINNED})": [one.before for one in cases],
         "Now": [one.after for one in cases],
     }
     filled = {title: cells for title, cells in columns.items() if any(cell is not None for cell in cells)}

@@ -21,12 +21,13 @@ def test_a_run_without_a_verdict_alerts_and_its_cause_stays_text(operator, serve
     end(server, "t-cal", "FAILED", "Failed", run_dir="nowhere")
     end(server, "t0", "FAILED", "Failed")
     end(server, "t0", "CRASHED", "Crashed", "out of memory")
-    run = end(server, "t1", "FAILED", "Broken", AWKWARD)
+    run = end(server, "t1", "FAILED", "Broken", f"old is unreachable: {AWKWARD}")
     eventually(lambda: len(webhook.posts) >= 3)
     alerts = {alert["state"]: alert for alert in webhook.alerts("broken run")}
     assert len(webhook.posts) == 3 and set(alerts) == {"Failed", "Crashed", "Broken"}
     broken = alerts["Broken"]
-    assert broken["cause"] == AWKWARD and "channel" not in broken["text"]
+    assert broken["cause"] == f"old is unreachable: {AWKWARD}" and "channel" not in broken["text"]
+    assert "ended as Broken. old is unreachable. http" in broken["text"]
     assert broken["text"].startswith("dgem-matrix T1 run ") and broken["url"].endswith(run)
     assert webhook.posts[0].headers["content-type"] == "application/json"
 

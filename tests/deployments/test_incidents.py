@@ -8,6 +8,7 @@ import yaml
 
 from dgem_matrix.flows.incidents import incidents_of
 from dgem_matrix.reports.alert import chat_text, failure
+from dgem_matrix.reports.case_table import WorstCase
 from dgem_matrix.store.location import Location
 from dgem_matrix.store.summary import GateBlock, Summary
 from tests.support.runs import ACCURACY, Run, answers
@@ -39,6 +40,14 @@ def test_a_frozen_suite_is_listed_by_id_only(tmp_path):
     texts = [(tmp_path / name).read_text() for name in ("report.md", "comment.md")]
     for text in (*texts, str(failure(published.summary, published.worst))):
         assert "c0 (items" in text and "channel" not in text
+
+
+def test_long_replies_are_quoted_from_where_they_part(tmp_path):
+    reply = "word " * 30
+    case = WorstCase("new", "items", "c 1", "broken", before=f"{reply}end", after=f"{reply}leak")
+    text = failure(regression(tmp_path).summary, [case], "http://reports/report.html")["text"]
+    assert 'word end", now "…word' in text and 'word leak"' in text
+    assert text.endswith("http://reports/report.html#cases?case=new%2Fitems%2Fc+1")
 
 
 def test_plain_words_reach_a_chat_unchanged():
