@@ -61,6 +61,7 @@ def test_a_target_that_stops_in_mid_run_is_unreachable_and_then_recovers(prod, t
     assert {run["run_id"]: run["unreachable"] for run in runs} == {outage.name: ["prod"], mended.name: []}
 
 
+@pytest.mark.slow
 def test_retries_are_counted_and_t2_runs_beside_a_reference_that_lacks_its_suites(prod, tmp_path):
     asked = count()
 
