@@ -17,7 +17,7 @@ from dgem_matrix.deployments.spec import TAG, Action, Spec, outcome
 from dgem_matrix.flows.alerts import DONE, RECOVERED
 
 _SILENT = "Its heartbeats stopped."
-_ALREADY_TOLD = "* step(s) failed, first *: FAIL*"  # the message of a Broken run that also sent a FAIL
+_ALREADY_TOLD = "* step* failed, first *: FAIL*"  # the message of a Broken run that also sent a FAIL
 _STATE, _CAUSE = "event.resource['prefect.state-name']", "event.resource['prefect.state-message']"
 
 

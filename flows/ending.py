@@ -11,6 +11,7 @@ from dgem_matrix.reports.pass_matrix.render import totals
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.ledger import Ledger
 from dgem_matrix.store.location import Location, Missing
+from dgem_matrix.text import counted
 
 _ENDED = "ended.json"
 
@@ -25,7 +26,7 @@ def final_state(directory: RunDirectory, outcome: Outcome) -> State[None]:
     if failures := directory.manifest.failures:
         first = f"{failures[0].suite} on {failures[0].config}: {failures[0].error}"
         down = "".join(f"{target} is unreachable: " for target in list(summary.unreachable)[:1])
-        message = f"{down}{len(failures)} step(s) failed, first {first} ({summary.verdicts})"
+        message = f"{down}{counted(len(failures), 'step')} failed, first {first} ({summary.verdicts})"
         return Failed(name="Broken", message=message)
     if not summary.overall:
         return (

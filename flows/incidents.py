@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from dgem_matrix.gates.drift import DRIFT_GATE
 from dgem_matrix.store.location import Location, Missing
 from dgem_matrix.store.summary import Summary
 
-_DRIFT = "drift"  # FAIL on one day, then REVIEW for as long as the loss lasts
 _ONLY_WHEN_FAILING = ("version", "run:version")
 
 
@@ -63,7 +63,7 @@ def incidents_of(output: Location, summary: Summary, target: str, scheduled: boo
         gates = sorted({*failed, *(still_failing(own) if own else ())})
         regression = Incident(run_id=summary.run_id, started=max(started, own.started if own else ""), gates=gates)
         return Incidents(file, before, before | {summary.tier: regression}, [])
-    if is_down or target in summary.not_compared or verdicts.get(_DRIFT) == "REVIEW":
+    if is_down or target in summary.not_compared or verdicts.get(DRIFT_GATE) == "REVIEW":
         return Incidents(file, before, before, [])
     # Any tier shows that an outage is over, but only its own that a regression is.
     after = {tier: one for tier, one in before.items() if one.gates and (tier != summary.tier or still_failing(one))}

@@ -40,6 +40,7 @@ class Watched:
     report_url: str | None
     notice: str = ""  # what it is judged by, if that is not what its parameters say
     growing: OwnReference | None = None  # the reference that it may become part of
+    drift: Location | None = None  # holds the series that it adds to
 
 
 @dataclass

@@ -44,6 +44,9 @@ class OwnReference:
     def _read(self) -> Reference | None:
         return read_reference(str(self.file)) if self.file.exists() else None
 
+    def is_complete(self) -> bool:
+        return (reference := self._read()) is not None and len(reference.sources) >= RUNS
+
     def judge_of(self, run: Location) -> str | None:
         """A resumed run keeps the reference that it began with, which may have grown since."""
         file = run / FILE if (run / MANIFEST).exists() else self.file

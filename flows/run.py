@@ -25,6 +25,7 @@ from dgem_matrix.jsonio import Json
 from dgem_matrix.store.directory import RunDirectory
 from dgem_matrix.store.ledger import CLASSES, LEDGER, Ledger
 from dgem_matrix.store.location import Location
+from dgem_matrix.store.reference import PINNED
 from dgem_matrix.store.summary import Summary
 from dgem_matrix.store.upload import upload
 from dgem_matrix.streams import ignore_closed_pipes
@@ -38,12 +39,14 @@ def _say_waiting(target: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def _conclude(session: Session, receipts: list[Json]) -> Outcome:
+def _conclude(session: Session, receipts: list[Json], watched: Watched | None) -> Outcome:
     if session.plan.mode == "sweep":
         return Outcome(session.directory.location, publish_pass_matrix(receipts))
     from dgem_matrix.tasks import results  # polars and scipy would delay the first request
 
     scores = results.score(receipts)
+    if watched and watched.drift and scores.header.baseline == PINNED:
+        scores = results.add_drift(opaque(scores), opaque(watched.drift))  # type: ignore[call-overload]
     judgement = results.gate(opaque(scores))  # type: ignore[call-overload]
     published = results.publish_reports(opaque(scores), opaque(judgement))  # type: ignore[call-overload]
     gaps = session.gaps() if session.plan.mends_gaps else 0
@@ -121,7 +124,7 @@ async def execute(launch: Launch) -> State[None]:
             with launch.watch(session.progress):
                 receipts = await ask_targets(session)
             await session.finish()
-        launch.outcome = outcome = _conclude(session, receipts)
+        launch.outcome = outcome = _conclude(session, receipts, launch.watched)
         _announce(events, plan.tier, outcome)
         try:
             await asyncio.to_thread(_deliver, launch, directory, events)

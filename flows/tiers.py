@@ -111,7 +111,9 @@ def _launch(
             plan = make_plan(settings.model_copy(update={"reference": reference}), sides)
         notice = NOTE if reference or growing else ""
     plan.settings = plan.settings.model_copy(update={"note": f"{settings.note} {notice}".strip()})
-    watched = Watched(runs, scheduled, report_link(place, runs, report_url), notice, growing)
+    is_in_series = scheduled and plan.matrix.rule == "v3" and (growing is None or growing.is_complete())
+    drift = runs / "drift" if is_in_series else None
+    watched = Watched(runs, scheduled, report_link(place, runs, report_url), notice, growing, drift)
     return Launch(plan, [json_line], watched=watched)
 
 

@@ -4,6 +4,7 @@ from prefect import flow, get_run_logger
 
 from dgem_matrix.events import printable
 from dgem_matrix.store.location import Location
+from dgem_matrix.text import counted
 from dgem_matrix.trends.build import refresh
 
 
@@ -18,4 +19,4 @@ def trends(source: str, out: str | None = None) -> None:
     result = refresh(runs, Location(out) if out else runs / "trends")
     for skipped in result.skipped:
         log.warning("skipped %s", printable(f"{skipped.path}: {skipped.reason}"))
-    log.info("%d run(s), %d skipped", len(result.runs), len(result.skipped))
+    log.info("%s, %d skipped", counted(len(result.runs), "run"), len(result.skipped))

@@ -9,6 +9,7 @@ from dgem_matrix.gates import evidence
 from dgem_matrix.gates.baseline import check_baseline
 from dgem_matrix.gates.coverage import check_coverage, check_pairing
 from dgem_matrix.gates.critical import check_critical
+from dgem_matrix.gates.drift import DRIFT_GATE, check_drift
 from dgem_matrix.gates.overall import reason
 from dgem_matrix.gates.ranges import check_alone
 from dgem_matrix.gates.replies import check_replies
@@ -58,6 +59,7 @@ def _candidate_gates(scores: RunScores, target: str, of_baseline: list[Gate]) ->
     replies = check_replies(scores, target)
     whole_run = {
         TIER_GATE: tier,
+        DRIFT_GATE: check_drift(header.drift.get(target)),
         "replies": replies,
         "critical": check_critical(scores, target),
         "speed": check_speed(scores, target),
@@ -93,6 +95,7 @@ def _places(scores: RunScores, planned: list[str]) -> dict[str, int]:
     names = (
         *first,
         TIER_GATE,
+        DRIFT_GATE,
         "critical",
         "replies",
         *scores.matrix.scored,
@@ -143,7 +146,12 @@ def judge(scores: RunScores) -> Judgement:
     own = {target: [gate for gate in gates if gate.target == target] for target in header.candidates}
     overall = {target: worst(gate.verdict for gate in own[target]) for target in own}
     judgement = Judgement(gates, overall, {target: reason(own[target]) for target in own})
-    if scores.matrix.rule == "v2" or header.quick or any(entry.source for entry in header.targets):
+    if (
+        scores.matrix.rule == "v2"
+        or (scores.replies and not scores.suites)
+        or header.quick
+        or any(entry.source for entry in header.targets)
+    ):
         return judgement
     by_v2 = judge(replace(scores, matrix=scores.matrix.model_copy(update={"rule": "v2"})))
     return replace(judgement, by_rule_v2=by_v2.overall)

@@ -135,6 +135,16 @@ class EarlyStop(Record):
     loss: float
 
 
+class Drift(Record):
+    """What the scheduled runs against one reference show when taken together."""
+
+    runs: int
+    loss: float | None = None  # None unless a lasting loss is certain
+    since: str | None = None  # the day on which it most likely began
+    version: str | None = None  # the target's on that day
+    is_news: bool = False  # no earlier run has paged for it
+
+
 class Header(Record):
     matrix_version: str
     tier: Tier
@@ -152,6 +162,7 @@ class Header(Record):
     quick: bool = False  # later runs hold only the cases whose first answers differed
     stopped_early: dict[str, EarlyStop] = {}  # by candidate; the receipts then hold only some cases
     asks_all: bool = False  # it was resumed after such a stop
+    drift: dict[str, Drift] = {}  # by candidate, in a scheduled run
     case_files: dict[str, str] = {}  # suite to the SHA-256 of the run's copy of its cases
     case_digests: dict[str, str] = {}
     data: dict[str, DataFile] = {}

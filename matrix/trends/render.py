@@ -6,6 +6,7 @@ from dataclasses import fields
 from dgem_matrix import jsonio
 from dgem_matrix.findings import number
 from dgem_matrix.reports.markdown import escape, page, section, table
+from dgem_matrix.text import counted
 from dgem_matrix.trends.model import METRICS, GatePoint, Key, SuitePoint, Trends
 
 _MARKS = {"PASS": "✓", "INFO": "·", "REVIEW": "R", "FAIL": "✗"}
@@ -56,7 +57,7 @@ def _suite_table(key: Key, points: Sequence[SuitePoint]) -> str:
 
 def as_markdown(trends: Trends) -> str:
     partial = sum(run.partial for run in trends.runs)
-    count = f"{len(trends.runs)} run(s)" + f", {partial} of them partial," * bool(partial)
+    count = counted(len(trends.runs), "run") + f", {partial} of them partial," * bool(partial)
     legend = ", ".join(f"{mark} {verdict}" for verdict, mark in _MARKS.items())
     gates = (_gate_row(key, points) for key, points in trends.gates.items())
     return (

@@ -137,3 +137,27 @@ def test_a_schedule_put_on_t2_is_refused_and_the_next_deploy_removes_it(operator
     serve.wait()
     operator(*deploy)
     assert server.all("deployments")["t2"]["schedules"] == []
+
+
+@pytest.mark.slow
+def test_only_scheduled_runs_add_to_the_drift_series(operator, server, bucket, tmp_path):
+    matrix = own_matrix(tmp_path, cases=100, tiers={"T0": ["health", "items"]})
+    with running(key_for(str(matrix)), Settings(speed=0, api_key=TOKEN)) as prod:
+        add_target(operator, "prod", prod.url)
+        deploy = ["deploy", "--target=prod", "--matrix=own.json", "--t1-schedule=off", "--output", bucket]
+        operator(*deploy, "--t0-schedule=off")
+        serve = server.start("serve", "dgem-matrix", "serve")
+        server.final_state(server.run("t0"))
+        (good,) = (name.removesuffix("/summary.json") for name in objects(bucket) if name.endswith("/summary.json"))
+        assert operator("reference", f"{bucket}/{good}", "--out", f"{bucket}/pinned.json").code == 0
+        deploy.append(f"--reference={bucket}/pinned.json")
+        schedule_one_run(server, lambda cron: operator(*deploy, "--t0-schedule", cron))
+        eventually(lambda: b"drift" in objects(bucket)["trends/trends.json"], patience=90)
+        assert server.final_state(server.run("t0"))["name"] == "Passed"
+    serve.terminate()
+    serve.wait()
+    stored = objects(bucket)
+    (history,) = (json.loads(content) for name, content in stored.items() if name.startswith("drift/"))
+    assert len(history["runs"]) == 1
+    gates = [gate for name in stored if name.endswith("/summary.json") for gate in json.loads(stored[name])["gates"]]
+    assert [gate["detail"] for gate in gates if gate["gate"] == "drift"] == ["no lasting loss shows in 1 scheduled run"]
