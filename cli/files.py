@@ -9,6 +9,7 @@ from typing import Any
 from dgem_matrix.cli.command import Command
 from dgem_matrix.errors import InputError
 from dgem_matrix.events import printable
+from dgem_matrix.text import counted
 
 
 def _list(args: argparse.Namespace) -> int:
@@ -71,7 +72,7 @@ def _folder_and_bucket(args: argparse.Namespace) -> tuple[Path, str]:
 def _fetch_receipts(args: argparse.Namespace) -> int:
     from dgem_matrix.store.receipts_lock import fetch_receipts
 
-    print(f"{fetch_receipts(*_folder_and_bucket(args))} receipt(s) restored and verified in {args.run_dir}")
+    print(f"{counted(fetch_receipts(*_folder_and_bucket(args)), 'receipt')} restored and verified in {args.run_dir}")
     return 0
 
 
@@ -98,7 +99,7 @@ def _lock_receipts(args: argparse.Namespace) -> int:
         print(f"no receipt in {folder} has {args.min_bytes} bytes or more")
         return 0
     lock = lock_receipts(folder, directory.manifest.run_id, large, bucket)
-    lines = [f"{len(large)} receipt(s) are in {lock.location} and listed in {folder / LOCK}:"]
+    lines = [f"{counted(len(large), 'receipt')} put in {lock.location} and listed in {folder / LOCK}:"]
     print("\n".join(map(printable, lines + [f"  {name}" for name in large])))
     return 0
 

@@ -10,6 +10,7 @@ from dgem_matrix.cli.command import Command, add_fail_on, exit_code, settings_of
 from dgem_matrix.cli.sweep import end_sweep
 from dgem_matrix.errors import InputError
 from dgem_matrix.events import printable
+from dgem_matrix.text import counted
 
 
 def _diff_arguments(parser: argparse.ArgumentParser) -> None:
@@ -167,7 +168,7 @@ def _trends(args: argparse.Namespace) -> int:
     trends = refresh(Location(args.source), out, args.tier, args.since)
     for skipped in trends.skipped:
         print(printable(f"skipped {skipped.path}: {skipped.reason}"), file=sys.stderr)
-    print(f"{len(trends.runs)} run(s), {len(trends.skipped)} skipped: {out / PAGE}")
+    print(f"{counted(len(trends.runs), 'run')}, {len(trends.skipped)} skipped: {out / PAGE}")
     return 0
 
 

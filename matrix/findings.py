@@ -35,6 +35,7 @@ class Group(NamedTuple):
     title: str
     examples: list[Example]
     rank: int = 0  # the lower, the likelier it is the cause of the others
+    needs_ability: bool = False  # a weaker model would show it too
 
 
 @dataclass(frozen=True)

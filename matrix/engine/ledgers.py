@@ -31,6 +31,8 @@ def _case_entry(case: Case, cells: dict[str, Cell], redactor: Redactor) -> CaseE
     return CaseEntry(
         case_id=case.id,
         input=redactor.value(case.state),
+        body=redactor.value(case.body),
+        variables=redactor.value(dict(case.variables)),
         checks=[
             f"{key}: {jsonio.encode(value).decode()}" for key, value in redactor.value(check_keys(case.checks)).items()
         ],
@@ -87,6 +89,7 @@ def regrade(old: Ledger, settings: RunSettings, source: str) -> Ledger:
         before = earlier[case.id]
         same = before.grader_fingerprint == entry.grader_fingerprint
         entry.input, entry.checks = before.input, before.checks if same else entry.checks  # those are redacted
+        entry.body, entry.variables = before.body, before.variables
         for model, cell in before.cells.items():
             rows = [regraded(case, row_of(trial, before.grader_fingerprint), False) for trial in cell.trials]
             rows = graded_by(grader, {case.id: case}, rows, redactor)

@@ -8,6 +8,7 @@ from dgem_matrix.findings import Example, Group, Verdict
 from dgem_matrix.scoring.divergence import divergences
 from dgem_matrix.scoring.replies import ByCase, StoredReply
 
+MODEL_MOVED = "the model's token probabilities moved"
 _TIMES_NOISE = 3
 _FEWEST_CASES = 8
 # As llama.cpp publishes them for Llama 3 8B.
@@ -42,7 +43,7 @@ def divergence_group(theirs: ByCase, ours: ByCase, least: float) -> Group | None
     ]
     return Group(
         Verdict.REVIEW,
-        f"the model's token probabilities moved, as with other weights, precision or position encoding: {figures}",
+        f"{MODEL_MOVED}, as with other weights, precision or position encoding: {figures}",
         examples,
         _RANK,
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dgem_matrix.findings import Gate, Group, Verdict, joined, worst
+from dgem_matrix.gates.divergence import MODEL_MOVED
 from dgem_matrix.gates.probe_faults import TEMPLATE_CHANGED
 from dgem_matrix.gates.wording import Change, sentence
 from dgem_matrix.text import counted, some
@@ -37,9 +38,13 @@ def _is_of_the_tier(gate: Gate) -> bool:
     return isinstance(gate.finding.figures, Change) and gate.finding.figures.accuracy is None
 
 
-def _changed_template(gates: Sequence[Gate]) -> tuple[Gate, Group] | None:
-    groups = ((gate, group) for gate in gates for group in gate.finding.groups if group.verdict in _FLAGGED)
-    return next(((gate, group) for gate, group in groups if group.title.startswith(TEMPLATE_CHANGED)), None)
+def _likeliest_cause(gates: Sequence[Gate]) -> tuple[Gate, Group] | None:
+    """A changed chat template can cause every other finding, and a model that moved can lose any ability."""
+    flagged = [(gate, group) for gate in gates for group in gate.finding.groups if group.verdict in _FLAGGED]
+    if template := next((one for one in flagged if one[1].title.startswith(TEMPLATE_CHANGED)), None):
+        return template
+    others = [one for one in flagged if not one[1].needs_ability]
+    return others[0] if len(others) == 1 and others[0][1].title.startswith(MODEL_MOVED) else None
 
 
 def _not_finished(gates: Sequence[Gate], unfinished: Sequence[Gate]) -> str:
@@ -67,8 +72,8 @@ def _from_the_worst(gates: Sequence[Gate]) -> str:
 
 
 def reason(gates: Sequence[Gate]) -> str:
-    """A changed chat template leads whatever its own verdict, since it can cause every other finding."""
-    if (found := _changed_template(gates)) is None:
+    """The likeliest cause leads, whatever its own verdict."""
+    if (found := _likeliest_cause(gates)) is None:
         return _from_the_worst(gates)
     gate, cause = found
     beside = joined(*(one.title for one in gate.finding.groups if one.verdict in _FLAGGED and one is not cause))
@@ -80,7 +85,7 @@ def reason(gates: Sequence[Gate]) -> str:
 
 
 def next_step(gates: Sequence[Gate]) -> str:
-    if _changed_template(gates):
+    if (found := _likeliest_cause(gates)) and found[1].title.startswith(TEMPLATE_CHANGED):
         return _MEND_THE_TEMPLATE
     leading = _leading(gates)
     if leading and leading[0].verdict in _FLAGGED:

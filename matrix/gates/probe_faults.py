@@ -145,8 +145,8 @@ def _of_the_server(signs: Signs) -> Iterator[Fault]:
 def _of_ability(signs: Signs) -> Iterator[Fault]:
     lost = partial(Fault, needs_ability=True)
     yield lost("stopping", "the turn never ends", sign.never_ends, _SHORT)
-    yield lost("template", "the system message is dropped", sign.lacks_wanted, ("system",))
-    yield lost("template", "earlier turns are dropped", sign.lacks_wanted, ("turns",))
+    yield lost("template", "the system message is dropped or ignored", sign.lacks_wanted, ("system",))
+    yield lost("template", "earlier turns are dropped or ignored", sign.lacks_wanted, ("turns",))
     yield lost("tools", "tool calls are lost", sign.no_call, ("call",), family="as text")
     yield lost("tools", "parallel tool calls are lost", sign.fewer_than_two_calls, ("two calls",), family="arguments")
     for kind, choice in {"no tool": "none", "required tool": "required", "named tool": "with a tool's name"}.items():
@@ -219,7 +219,7 @@ def _of_ability(signs: Signs) -> Iterator[Fault]:
         lost, "template", sign=signs.other_prompt_tokens, worst=Verdict.REVIEW, shown=_prompt_tokens, family="tokens"
     )
     causes = {
-        TEMPLATE_CHANGED: _SHORT,
+        TEMPLATE_CHANGED: (*_SHORT, "opening"),
         "the template treats a system message differently": ("system",),
         "the template treats earlier turns differently": ("turns",),
         "the template shows tools differently": ("call",),

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 
 from dgem_matrix.cases.serving.drafting import CODE
@@ -31,10 +32,16 @@ class Signs:
             for reply in chain.from_iterable(side.values()):
                 self._runs[id(reply)] = runs[reply.suite, reply.run]
                 runs[reply.suite, reply.run] |= {reply.case.id: reply} if reply.has_come else {}
-        self._codes = {
-            key: _codes(as_text([replies[0].case.state, replies[0].case.body])) for key, replies in ours.items()
-        }
-        self._all_codes = set().union(*self._codes.values())
+        self._ours = ours
+
+    @cached_property
+    def _codes(self) -> dict[tuple[str, str], set[str]]:
+        """In each probe's request."""
+        return {key: _codes(as_text([first.case.state, first.case.body])) for key, (first, *_) in self._ours.items()}
+
+    @cached_property
+    def _all_codes(self) -> set[str]:
+        return set().union(*self._codes.values())
 
     def _twin(self, reply: StoredReply) -> StoredReply | None:
         return self._runs[id(reply)].get(reply.case.notes.get("twin", ""))

@@ -54,7 +54,13 @@ def _faults(area: str, theirs: ByCase | None, ours: ByCase) -> Iterator[Group]:
         if verdict == Verdict.INFO and (fault.needs_ability or found.cases < fault.enough):
             continue  # the model may just be weak
         both = "on both sides, " if verdict == Verdict.INFO and found.theirs else ""
-        group = Group(verdict, f"{both}{fault.words}: {found}", found.examples, rank)
+        group = Group(
+            verdict,
+            f"{both}{fault.words}: {found}",
+            found.examples,
+            rank,
+            fault.needs_ability and fault.family != "tokens",
+        )
         first = families.setdefault(fault.family or fault.words, group)
         families[fault.family or fault.words] = min(first, group, key=lambda one: WORST_FIRST.index(one.verdict))
     yield from families.values()

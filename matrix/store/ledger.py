@@ -87,6 +87,8 @@ class Cell(Record):
 class CaseEntry(Record):
     case_id: str
     input: list[Json]  # chat messages, before the prompt wraps them
+    body: Json = {}  # its other request keys
+    variables: dict[str, str] = {}  # the columns that a prompt names
     checks: list[str]  # as a file spells them
     case_fingerprint: str  # of the input
     grader_fingerprint: str  # of the checks, and of the rules that apply them

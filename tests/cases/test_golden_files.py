@@ -156,13 +156,12 @@ def test_written_cases_read_back_the_same(read, tmp_path):
 
 
 def test_the_examples_in_the_docs_pass_a_right_answer(read):
-    page = (Path(__file__).parents[2] / "docs/golden-cases.md").read_text()
-    examples = re.findall(r"```(yaml|csv|jsonl)\n(.*?)```", page, re.DOTALL)
+    page = (Path(__file__).parents[2] / "docs/cases.md").read_text()
+    examples = re.findall(r"```(yaml|jsonl)\n(.*?)```", page, re.DOTALL)
     cases = [case for suffix, text in examples for case in read(suffix, text)]
     right = {
         "refund-window": Response(text="Fourteen days"),
         "order-json": Response(text='{"id": "007", "total": 1000}'),
-        "price": Response(text="1,000"),
         "stock": Response(tool_calls=[ToolCall("stock", '{"item": 7}')]),
     }
     assert {case.id for case in cases} == right.keys()

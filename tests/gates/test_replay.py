@@ -181,6 +181,7 @@ def timed(draw, first=100, each=20, tokens=50, in_flight=8):
         ({"tokens": 200}, "PASS", "within tolerance"),
         ({"each": 30}, "REVIEW", "each further token takes 1.5 times"),
         ({"first": 500}, "FAIL", "the first token takes"),
+        ({"each": 1400, "in_flight": 32}, "FAIL", "each further token takes"),
         ({"each": 80, "in_flight": 32}, "INFO", "equal load"),
     ],
 )

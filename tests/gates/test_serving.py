@@ -121,3 +121,9 @@ def test_a_pinned_reference_judges_a_later_run(command, sound):
     with hosted(ChatStandIn(chat_settings("quantised", reasons=True))) as server:
         call = ("run", "--matrix=serving", "--tier=T0", f"--target=a={server.url}", "--only=divergence")
         assert command(*call, "--reference=pinned.json").verdicts == {"a": "REVIEW"}
+
+
+async def test_a_model_that_moved_is_the_likeliest_cause_of_a_lost_ability(sound, tmp_path):
+    weaker = chat_settings("quantised,weak-at-length", seed=1, reasons=True)
+    verdict, reason, _ = flagged(await run_directly("compare", tmp_path, sound, weaker, only=["context", "divergence"]))
+    assert verdict == "FAIL" and reason.startswith("divergence: ") and "get wrong answers" in reason

@@ -152,8 +152,8 @@ def test_locked_receipts_come_back(locked, offline_command, bucket):
     assert Location(bucket).files() == [f"receipts/{locked['run_id']}/items__a__r1.json"]
     report = offline_command("report", "run")
     assert report.code == 1 and "dgem-matrix fetch-receipts run" in report.err
-    assert offline_command("fetch-receipts", "run").out == "1 receipt(s) restored and verified in run\n"
-    assert offline_command("fetch-receipts", "run").out.startswith("0 receipt(s)")
+    assert offline_command("fetch-receipts", "run").out == "1 receipt restored and verified in run\n"
+    assert offline_command("fetch-receipts", "run").out.startswith("0 receipts")
     assert repeats_in("run") == [1]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from dgem_matrix.cases.model import Case
 from dgem_matrix.client.target import Target
@@ -9,9 +10,11 @@ from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json, present
 from dgem_matrix.registry import PROTOCOLS
 from dgem_matrix.reports.html.listing import LONG_TEXT, clip, input_fields
-from dgem_matrix.scoring.run import RunScores
 from dgem_matrix.store.manifest import TargetEntry
 from dgem_matrix.suites.answers import CaseSuite
+
+if TYPE_CHECKING:  # polars and scipy would delay a run's first request
+    from dgem_matrix.scoring.run import RunScores
 
 
 def shown_requests(bodies: Mapping[str, Json], note: str) -> Json:

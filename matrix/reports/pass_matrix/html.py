@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from dgem_matrix.cases.golden.prompt import placeholders, wrap
+from dgem_matrix.cases.golden.prompt import wrap
 from dgem_matrix.errors import InputError
 from dgem_matrix.jsonio import Json, present
 from dgem_matrix.reports.html.listing import LONG_TEXT, clip, input_fields, listing
@@ -52,18 +52,15 @@ def _row(case: CaseEntry, name: CaseClass, models: list[str]) -> Json:
 
 
 def _sent(case: CaseEntry, ledger: Ledger) -> Json | None:
-    """A ledger keeps no columns, so those that a template names stay in their braces."""
-    bodies, columns = {}, set[str]()
+    bodies = {}
     for model in ledger.models:
         prompt = model.prompt or ledger.prompt
-        columns |= (placeholders(prompt.template) | placeholders(prompt.system)) - {"input"}
         try:
-            messages = wrap(case.input, prompt.template, prompt.system, {name: f"{{{name}}}" for name in columns})
+            messages = wrap(case.input, prompt.template, prompt.system, case.variables)
         except InputError:  # redaction may have spoilt a template
             return None
-        bodies[model.name] = present(model=model.model) | model.parameters | {"messages": messages}
-    note = "A name in braces stands for that column of the case." if columns else ""
-    return shown_requests(bodies, note)
+        bodies[model.name] = present(model=model.model) | case.body | model.parameters | {"messages": messages}
+    return shown_requests(bodies, "")
 
 
 def _detail(case: CaseEntry, ledger: Ledger) -> Json:
