@@ -23,7 +23,7 @@ demo: .venv/installed
 	$(BIN)/dgem-matrix demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 3
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -q -m slow

@@ -43,11 +43,10 @@ def _with_links(alert: str, text: str, keys: Sequence[str], subject: str | None 
 
 
 def _failed() -> Message:
-    """An outage too is a FAIL to programs that read `alert`. A worker of an earlier release sends no text."""
-    plain = "'dgem-matrix %s %s: FAIL in %s.' % (event.payload.tier, event.payload.run_id, event.payload.failed_gates)"
+    """An outage too is a FAIL to programs that read `alert`."""
     subject = "{{ 'unreachable' if event.payload.get('kind') == 'unreachable' else 'FAIL' }}"
     keys = ("kind", "failed_gates", "reason", "cases")
-    return _with_links("FAIL", f"event.payload.get('text') or {plain}", keys, subject)
+    return _with_links("FAIL", "event.payload.text", keys, subject)
 
 
 def _broken() -> Message:

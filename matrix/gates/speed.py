@@ -9,6 +9,8 @@ from dgem_matrix.scoring.speed import MEASURES, slowdown
 from dgem_matrix.store.rows import Row
 
 _NOTICEABLE_MS = 25  # on a fast server, this machine's own delays make large ratios
+_STALL_MS = 500  # one pause of this machine delays all the requests in flight alike
+_ROUNDS_TO_FAIL = 3  # of requests, one after another; fewer could all have met one pause of the server
 
 
 def _pairs(scores: RunScores, target: str) -> Iterator[tuple[Row, Row]]:
@@ -27,10 +29,12 @@ def check_speed(scores: RunScores, target: str) -> Finding | None:
         return None
     pairs, alpha = list(_pairs(scores, target)), thresholds.false_alarm_budget * SHARES["latency"] / len(MEASURES)
     found = {measure: one for measure in MEASURES if (one := slowdown(pairs, measure))}
+    rounds = len(pairs) / max((ours.get("in_flight", 1) for _, ours in pairs), default=1)
+    least_ms = max(_NOTICEABLE_MS, _STALL_MS / max(rounds, 1))
     slower = {
         measure: one
         for measure, one in found.items()
-        if one.p < alpha and one.ratio >= thresholds.slower_ratio_review and one.added_ms >= _NOTICEABLE_MS
+        if one.p < alpha and one.ratio >= thresholds.slower_ratio_review and one.added_ms >= least_ms
     }
     if not slower:
         too_few = Finding(Verdict.INFO, "not compared: too few replies came under equal load") if pairs else None
@@ -41,7 +45,7 @@ def check_speed(scores: RunScores, target: str) -> Finding | None:
             for measure, one in slower.items()
         )
     )
-    fails = any(one.ratio >= thresholds.slower_ratio_fail for one in slower.values())
+    fails = rounds >= _ROUNDS_TO_FAIL and any(one.ratio >= thresholds.slower_ratio_fail for one in slower.values())
     return Finding(
         Verdict.FAIL if fails else Verdict.REVIEW,
         detail,

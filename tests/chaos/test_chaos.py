@@ -1,4 +1,4 @@
-"""Seeded runs under faults, resumed to the end. `pytest -s -m "slow or not slow" tests/chaos` runs 50, and counts."""
+"""Seeded runs under faults, resumed to the end. `pytest -s -m slow tests/chaos` runs 50, and counts."""
 
 import json
 import os
@@ -32,7 +32,7 @@ from tests.support.scripted import own_matrix, scripted
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and prlimit")
 NAMES, CASES, RUNS = ("old", "same", "worse"), 100, 3
 ANSWERS, IN_FLIGHT = len(NAMES) * CASES * RUNS, len(NAMES) * 8
-QUICK_SEEDS, SAMPLED_SEEDS = (1,), (0, 2, 4)
+SAMPLED_SEEDS = (0, 1, 2, 4)
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def wait_for_a_random_moment(draw, launcher, targets):
 
 
 def marks_of(seed):
-    return [] if seed in QUICK_SEEDS else [pytest.mark.slow, *([pytest.mark.sampled] if seed in SAMPLED_SEEDS else [])]
+    return [pytest.mark.slow, *([pytest.mark.sampled] if seed in SAMPLED_SEEDS else [])]
 
 
 @pytest.mark.parametrize("seed", [pytest.param(n, marks=marks_of(n)) for n in range(50)])

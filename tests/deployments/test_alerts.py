@@ -47,8 +47,8 @@ def test_a_notification_block_hears_of_deployed_runs_only(operator, server, webh
             "event": "dgem.matrix.done",
             "resource": {"prefect.resource.id": f"dgem.matrix.run.{run}", "verdict": "FAIL"},
             "related": related,
-            "payload": {"tier": "T0", "run_id": run, "failed_gates": "items (prod)", "report": "report.md"},
+            "payload": {"tier": "T0", "run_id": run, "text": f"{run}: FAIL in items (prod).", "report": "report.md"},
         }
         server.http.post("/events", json=[event]).raise_for_status()
     said = eventually(lambda: [post.json["said"].strip() for post in webhook.posts])
-    assert said == ["dgem-matrix: FAIL|dgem-matrix T0 deployed: FAIL in items (prod).\nReport: report.md"]
+    assert said == ["dgem-matrix: FAIL|deployed: FAIL in items (prod).\nReport: report.md"]

@@ -45,6 +45,7 @@ def test_the_defaults_are_dgem_s_and_a_second_deploy_writes_nothing(operator, se
     assert "undisclosed-" not in server.dump() + json.dumps(server.all("block_documents"))
 
 
+@pytest.mark.slow
 def test_dgem_s_variables_change_only_what_they_name(operator, server, monkeypatch):
     assert "alerts reach nobody" in operator(*DEPLOY).err
     server.post(f"/deployments/{server.all('deployments')['t0']['id']}/pause_deployment")

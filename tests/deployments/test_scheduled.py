@@ -29,6 +29,8 @@ def schedule_one_run(server, set_cron):
     pytest.fail("the schedule made no run")
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_a_schedule_runs_t0_and_a_regression_and_silence_each_alert(operator, server, webhook, bucket, tmp_path):
     key = key_for(str(own_matrix(tmp_path, cases=100, tiers={"T0": ["health", "items"]})))
     with (

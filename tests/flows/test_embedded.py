@@ -23,6 +23,8 @@ def alone(tmp_path_factory):
     return {"PREFECT_HOME": str(home), "PREFECT_API_URL": None, "PREFECT_API_AUTH_STRING": None}
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_every_task_run_is_stored_and_no_secret_is(alone, tmp_path):
     def echoing(request):
         said = f"http://{request.headers['host']}{request.path} {request.headers['authorization']}"
@@ -70,6 +72,7 @@ def test_the_server_dies_with_its_parent(alone, tmp_path):
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the child through /proc")
+@pytest.mark.slow
 def test_the_verdict_does_not_wait_for_a_dead_server(alone, tmp_path):
     asked, killed = threading.Event(), threading.Event()
     impatient = "from dgem_matrix.cli import interrupt, main; interrupt.GRACE_SECONDS = 1; exit(main.main())"
@@ -91,6 +94,7 @@ def a_run(tmp_path, server, name="run"):
     return ["run", "--tier=T1", f"--matrix={matrix}", f"--out-dir={tmp_path / name}", f"--target=a={server.url}"]
 
 
+@pytest.mark.slow
 def test_the_user_s_own_database_is_left_alone_and_a_migrated_one_is_set_aside(alone, tmp_path):
     ours, theirs = Path(alone["PREFECT_HOME"], "dgem-matrix/prefect.db"), tmp_path / "theirs.db"
     ours.parent.mkdir(parents=True, exist_ok=True)
@@ -105,6 +109,7 @@ def test_the_user_s_own_database_is_left_alone_and_a_migrated_one_is_set_aside(a
     assert list(ours.parent.glob("migrated-*/prefect.db"))
 
 
+@pytest.mark.slow
 def test_a_run_needs_no_home_and_no_reader_of_its_events(alone, tmp_path):
     homeless = alone | {"HOME": "/dev/null/home", "PREFECT_HOME": None, "DGEM_MATRIX_CACHE": None}
     with scripted(says_yes) as server, start(*a_run(tmp_path, server), "--log-json", **homeless) as process:

@@ -29,6 +29,7 @@ def run(command, matrix, server):
     return call
 
 
+@pytest.mark.slow
 def test_a_pinned_reference_gates_a_single_target(command, run, server, tmp_path, bucket):
     assert run("good").verdicts == {"a": "REVIEW"}  # nothing to compare it with yet
     assert command("reference", "good", "--out", f"{bucket}/pinned.json").code == 0

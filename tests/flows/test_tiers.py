@@ -43,6 +43,8 @@ def run(command, data):
     return call
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_a_healthy_stand_in_passes_t1(run):
     verdicts = run("T1", "--skip", "latency")
     assert set(verdicts.values()) == {"PASS", "INFO"} and run.result.code == 0
@@ -86,9 +88,11 @@ def test_ranges_are_exact_only_for_dgem_s_own_requests(run):
     verdicts = run("T1", "--only", "di_wide", "gate_mixed_noul", baseline=False, coupling=1, only="gate_mixed_noul")
     found = gates("run", "new")
     assert (verdicts["di_wide"], verdicts["gate_mixed_noul"]) == ("PASS", "INFO")
-    assert "reference 0.779–0.953" in found["di_wide"]["detail"] and "indicative" in found["di_wide"]["detail"]
+    widened = "0.779–0.953" if os.environ.get("DGEM_MATRIX_TEST_DATA") else "0.720–1.000"  # the sample is smaller
+    assert f"reference {widened}" in found["di_wide"]["detail"] and "indicative" in found["di_wide"]["detail"]
 
 
+@pytest.mark.slow
 def test_tc_compares_competitors_and_gives_them_no_verdict(run, data, tmp_path, monkeypatch):
     profile = {"schema": "dgem.competitor/v1", "serving": {"model_field": "rival-2b", "concurrency_safe": False}}
     (tmp_path / "benchmarks/competitors").mkdir(parents=True)
@@ -108,7 +112,7 @@ def test_tc_compares_competitors_and_gives_them_no_verdict(run, data, tmp_path, 
     assert not any({"samples", "seed", "layout"} & set(request.json) for request in plain.seen)
 
 
-def test_t_cal_needs_only_the_receipts(run):
+def test_t_cal_needs_only_the_receipts(run, real_data):
     from dgem_matrix.flows.calibration import t_cal
 
     run("T0", "--only", "massive_spot", temperature=0.4)

@@ -194,6 +194,16 @@ def test_speed_is_compared_in_pairs_under_equal_load(tmp_path, change, verdict, 
     assert run.add("chat", **receipts).verdicts()["speed"] == verdict and words in run.details["speed"]
 
 
+@pytest.mark.parametrize(("pause_ms", "verdict"), [(200, "PASS"), (5000, "REVIEW")])
+def test_one_pause_that_all_requests_meet_is_no_fail(tmp_path, pause_ms, verdict):
+    run = Run(tmp_path, {"chat": {"kind": "golden", "file": "x"}}, rule="v3")
+    receipts = {
+        side: {"kind": "systemone", "cases": [row(n, wall_ms=ms + n, in_flight=8) for n in range(9)]}
+        for side, ms in (("old", 20), ("new", 20 + pause_ms))
+    }
+    assert run.add("chat", **receipts).verdicts()["speed"] == verdict
+
+
 def test_equal_servers_are_seldom_called_slower():
     draw = Random(0)
     found = [slowdown([(timed(draw), timed(draw)) for _ in range(16)], "first token").p for _ in range(1000)]
