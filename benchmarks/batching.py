@@ -172,11 +172,14 @@ ROWS = {
 }
 
 
+SPREADS = {0.02: "alike", 0.8: "varied"}  # exactly equal times would end each wave at one instant, as no server does
+
+
 def main(seeds: int = 20) -> None:
     rows = []
-    for (name, shape), spread in product(ROWS.items(), (0, 0.8)):
+    for (name, shape), spread in product(ROWS.items(), SPREADS):
         times, refused, settled, lost = zip(
-            *(measure(replace(shape, spread=spread), seed) for seed in range(seeds if spread else 3)), strict=True
+            *(measure(replace(shape, spread=spread), seed) for seed in range(seeds)), strict=True
         )
         figures = (
             median(times),
@@ -187,7 +190,7 @@ def main(seeds: int = 20) -> None:
             max(settled),
             sum(lost),
         )
-        rows.append((name, "varied" if spread else "equal", *figures))
+        rows.append((name, SPREADS[spread], *figures))
     print_table(
         ("Server", "Replies", "Times the limit", "Worst", "Refused", "Worst", "In flight", "Worst", "Lost"), rows
     )

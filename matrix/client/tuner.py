@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from statistics import fmean, pstdev
 
 from dgem_matrix import limits
 
@@ -10,6 +11,7 @@ _RAMP, _NUDGE = 4.0, 1.5  # by how much a higher limit is tried: at first, and o
 _SPARE = 1.25  # over what just fills the server, so that no slot waits for our next request
 _QUEUEING = 1.6  # times the latency of a server with room
 _STEADY_REPLIES = 96
+_ALIKE, _VARIED = 0.1, 0.5  # the variation of reply times
 _DOUBT = 1.8  # standard errors
 
 
@@ -19,21 +21,34 @@ class _Window:
 
     limit: int
     wanted: int  # replies
-    replies: int = 0
-    seconds: float = 0.0  # of those replies
-    squares: float = 0.0
+    seconds: list[float] = field(default_factory=list)  # of each reply
     load: int = 0  # the most in flight
     unanswered: dict[int, float] = field(default_factory=dict)  # when each of the others started
     latency: float = 0.0
 
+    @property
+    def replies(self) -> int:
+        return len(self.seconds)
+
     def close(self, now: float) -> None:
-        """The time of those still in flight counts too, or long replies would be missed."""
-        self.latency = max((self.seconds + sum(now - at for at in self.unanswered.values())) / self.replies, 1e-6)
+        """The requests still in flight count too, or long replies would be missed.
+
+        All the time spent, over the replies, suits times that vary a lot. It overstates those that are alike, whose
+        requests are all nearly done, and there Kaplan and Meier's mean is exact.
+        """
+        times = sorted([(one, True) for one in self.seconds] + [(now - at, False) for at in self.unanswered.values()])
+        if_varied = sum(time for time, _ in times) / self.replies
+        mean, waiting, last = 0.0, 1.0, 0.0
+        for position, (time, has_ended) in enumerate(times):
+            mean, last = mean + waiting * (time - last), time
+            waiting *= 1 - has_ended / (len(times) - position)
+        if_alike, varied = mean + waiting * if_varied, min(self.variation / _VARIED, 1)
+        self.latency = max(varied * if_varied + (1 - varied) * if_alike, 1e-6)
 
     @property
     def variation(self) -> float:
         """Of its latency, as a share."""
-        return math.sqrt(max(self.squares * self.replies / max(self.seconds**2, 1e-12) - 1, 0))
+        return pstdev(self.seconds) / max(fmean(self.seconds), 1e-6)
 
     @property
     def throughput(self) -> float:
@@ -66,8 +81,7 @@ class Tuner:
             self._slowest = max(self._slowest * 0.99, seconds)
             self.latency += (seconds - self.latency) / 8 if self.latency else seconds
         if window.unanswered.pop(number, None) is not None and is_whole:
-            window.replies += 1
-            window.seconds, window.squares = window.seconds + seconds, window.squares + seconds**2
+            window.seconds.append(seconds)
             if window.replies >= window.wanted:
                 window.close(now)
                 self._decide(window)
@@ -88,10 +102,10 @@ class Tuner:
         if limit == base.limit or (limit > base.limit and could_time_out):
             self._settle(base.limit)
         else:
-            self._window, self._base = (
-                _Window(limit, limit if self._step == _RAMP else max(2 * limit, _STEADY_REPLIES)),
-                base,
-            )
+            # Where replies are alike, the added requests alone can decide, which saves a round.
+            in_ramp = limit - base.limit if base.variation < _ALIKE and limit > base.limit else limit
+            wanted = in_ramp if self._step == _RAMP else max(2 * limit, _STEADY_REPLIES)
+            self._window, self._base = _Window(limit, wanted), base
 
     def _decide(self, window: _Window) -> None:
         if window.load < 0.75 * window.limit:  # there was too little to ask, or it was held back

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.batching import ROWS, InstantLoop, Shape, ask, measure
+from benchmarks.batching import ROWS, SPREADS, InstantLoop, Shape, ask, measure
 from dgem_matrix.client.slots import AdaptiveSlots, Slots
 from dgem_matrix.engine.plan import make_plan
 from dgem_matrix.engine.settings import RunSettings
@@ -13,7 +13,7 @@ from dgem_matrix.engine.targets import parse_target
 from dgem_matrix.errors import TargetStopped
 
 
-@pytest.mark.parametrize("spread", [0, 0.8])
+@pytest.mark.parametrize("spread", SPREADS)
 @pytest.mark.parametrize(
     ("server", "times_the_limit", "most_in_flight"),
     [
