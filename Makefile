@@ -3,7 +3,7 @@ PYTHON ?= $(or $(shell command -v python$(shell cat .python-version)),python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 
-.PHONY: install demo test test-slow test-slow-sample lint types docs constraints
+.PHONY: install bytecode demo test test-slow test-slow-sample lint types docs constraints
 
 install: .venv/installed
 
@@ -19,16 +19,20 @@ $(BIN)/uv:
 	$(INSTALL) -e '.[dev]'
 	touch $@
 
-demo: .venv/installed
+# An editable install compiles nothing, and where Python may not write bytecode every command would compile it anew.
+bytecode: .venv/installed
+	$(BIN)/python -m compileall -q matrix cli flows tasks deployments
+
+demo: bytecode
 	$(BIN)/dgem-matrix demo
 
-test: .venv/installed-dev
+test: .venv/installed-dev bytecode
 	$(BIN)/pytest -q -n 3
 
-test-slow: .venv/installed-dev
+test-slow: .venv/installed-dev bytecode
 	$(BIN)/pytest -q -m slow
 
-test-slow-sample: .venv/installed-dev
+test-slow-sample: .venv/installed-dev bytecode
 	$(BIN)/pytest -q -n 2 -m sampled
 
 lint: types

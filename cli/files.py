@@ -9,7 +9,6 @@ from typing import Any
 from dgem_matrix.cli.command import Command
 from dgem_matrix.errors import InputError
 from dgem_matrix.events import printable
-from dgem_matrix.text import counted
 
 
 def _list(args: argparse.Namespace) -> int:
@@ -71,6 +70,7 @@ def _folder_and_bucket(args: argparse.Namespace) -> tuple[Path, str]:
 
 def _fetch_receipts(args: argparse.Namespace) -> int:
     from dgem_matrix.store.receipts_lock import fetch_receipts
+    from dgem_matrix.text import counted
 
     print(f"{counted(fetch_receipts(*_folder_and_bucket(args)), 'receipt')} restored and verified in {args.run_dir}")
     return 0
@@ -86,6 +86,7 @@ def _lock_arguments(parser: argparse.ArgumentParser) -> None:
 def _lock_receipts(args: argparse.Namespace) -> int:
     from dgem_matrix.store.directory import RunDirectory
     from dgem_matrix.store.receipts_lock import LOCK, is_locked, lock_receipts
+    from dgem_matrix.text import counted
 
     folder, bucket = _folder_and_bucket(args)
     directory = RunDirectory.open(folder)

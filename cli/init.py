@@ -9,7 +9,6 @@ from pathlib import Path
 from dgem_matrix.cli.command import Command, add_settings, settings_of
 from dgem_matrix.errors import InputError
 from dgem_matrix.events import printable
-from dgem_matrix.text import counted
 
 _MATRIX = """\
 # yaml-language-server: $schema={schema}
@@ -39,6 +38,7 @@ def execute(args: argparse.Namespace) -> int:
     from dgem_matrix.cli.files import schema_text
     from dgem_matrix.engine.choice import read_either_kind
     from dgem_matrix.store.location import Location
+    from dgem_matrix.text import counted
 
     if args.out.exists():
         raise InputError(f"{args.out} exists; give another --out")

@@ -10,7 +10,6 @@ from dgem_matrix.cli.command import Command, add_fail_on, exit_code, settings_of
 from dgem_matrix.cli.sweep import end_sweep
 from dgem_matrix.errors import InputError
 from dgem_matrix.events import printable
-from dgem_matrix.text import counted
 
 
 def _diff_arguments(parser: argparse.ArgumentParser) -> None:
@@ -162,6 +161,7 @@ def _trends_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _trends(args: argparse.Namespace) -> int:
     from dgem_matrix.store.location import Location
+    from dgem_matrix.text import counted
     from dgem_matrix.trends.build import PAGE, refresh
 
     out = Location(args.out)
