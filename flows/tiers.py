@@ -16,7 +16,7 @@ from dgem_matrix.engine.location import RUNS
 from dgem_matrix.engine.pairing import NothingToPair
 from dgem_matrix.engine.plan import Plan, make_plan
 from dgem_matrix.engine.settings import RunSettings
-from dgem_matrix.errors import InputError, MatrixError
+from dgem_matrix.errors import InputError, MatrixError, StoreError
 from dgem_matrix.events import json_line
 from dgem_matrix.flows.ending import earlier_ending
 from dgem_matrix.flows.form import in_form_words
@@ -26,7 +26,7 @@ from dgem_matrix.flows.own_reference import NOTE, own_reference
 from dgem_matrix.flows.run import launched
 from dgem_matrix.flows.targets import resolve
 from dgem_matrix.jsonio import Json
-from dgem_matrix.store.location import Location
+from dgem_matrix.store.location import Location, Missing
 
 _ARGUMENTS = """
     Args:
@@ -118,9 +118,13 @@ def _launch(
 
 
 def _ended_by(error: MatrixError) -> State[None]:
-    """Whoever filled in the form sees a refusal. Nobody watches a schedule, so there it pages."""
+    """Whoever filled in the form sees a refusal. Nobody watches a schedule or a second attempt, so there it pages.
+
+    Storage that fails before any request is an InputError too, but no mistake in the form.
+    """
     message = in_form_words(str(error), t0.parameters.properties)
-    if isinstance(error, InputError) and not _is_scheduled():
+    storage_failed = isinstance(error.__context__, StoreError) and not isinstance(error.__context__, Missing)
+    if isinstance(error, InputError) and not (storage_failed or _is_scheduled() or flow_run.run_count > 1):
         return Cancelled(name="Refused", message=message)
     return Failed(name="Broken", message=message)
 

@@ -182,5 +182,6 @@ def test_chaos(seed, undisturbed, matrices, tally, front, bucket, tmp_path, requ
     ]
     assert len(rows) == len(dict(rows)) == ANSWERS and dict(rows).items() <= targets.answered.items()
     assert kept <= dict(rows).keys()
-    assert len(targets.answered) - ANSWERS <= IN_FLIGHT * len(blows)
+    if kind == "decisions":  # a chat server may be given any number at once
+        assert len(targets.answered) - ANSWERS <= IN_FLIGHT * len(blows)
     tally.update({"answers kept": ANSWERS, "answers in flight at a blow, asked again": len(targets.answered) - ANSWERS})

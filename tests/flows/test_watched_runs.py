@@ -104,6 +104,12 @@ def test_a_mistyped_form_is_refused_in_its_own_words(prod, form, words):
     assert words in state.message and "--" not in state.message
 
 
+def test_storage_that_fails_is_no_mistake_in_the_form(prod, tmp_path):
+    (tmp_path / "pinned.json").mkdir()
+    assert prod.run(reference="pinned.json").name == "Broken"
+    assert prod.run(reference="pined.json").name == "Refused"
+
+
 def test_the_same_mistake_in_a_schedule_pages(prod, monkeypatch):
     monkeypatch.setattr("dgem_matrix.flows.tiers._is_scheduled", lambda: True)
     assert prod.run(baseline="prdo").name == "Broken"
