@@ -1,4 +1,4 @@
-# Needs BuildKit. docs/container.md says how to build and run it.
+# Needs BuildKit. docs/operations.md says how to build and run it.
 FROM python:3.14.8-slim-bookworm
 
 ENV PATH=/opt/dgem-matrix/bin:$PATH \

@@ -1,94 +1,85 @@
-"""The manual's commands run, with loopback servers for its addresses and a small matrix for the published ones."""
+"""The manual's commands run on simulated servers, and print what it shows."""
 
-import json
 import re
 import shlex
 import shutil
+import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from dgem_matrix.cli.main import make_parser
-from tests.support.bucket import BUCKET
-from tests.support.scripted import HEALTHY, chat_reply, own_matrix, says_yes, scripted
+from dgem_matrix.definition.model import Thresholds
+from dgem_matrix.standin.chat.server import ChatStandIn
+from dgem_matrix.standin.hosting import hosted
+from tests.support.manual import commands_page
+from tests.support.serving import chat_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These download, never end, or need a whole Prefect server. Here they are parsed; their own tests run them.
-ONLY_PARSED = ("fetch", "serve", "stand-in", "deploy", "target")
-RECORDED = [
-    "RUN_DIR",
-    "gs://my-bucket/matrix",
-    *(f"benchmarks/runs/2027{run}" for run in ("0104-t1", "0111-t1", "0104-t2")),
-]
+# These download, never end, need a Prefect server or take minutes. They are only parsed, and have their own tests.
+ONLY_PARSED = ("fetch", "serve", "stand-in", "deploy", "target", "run")
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    found = (re.match(r"(?:\w+=\S+ )?dgem-matrix ([^|]*)", line) for line in lines)
-    return [shlex.split(re.sub(r"\s#\s.*", "", match[1])) for match in found if match]
-
-
-def any_model(request):
-    if request.method == "GET":
-        return 200, HEALTHY
-    if "/chat/" in request.path:
-        return 200, chat_reply("A")
-    if "q" in (questions := request.json["questions"]):
-        return says_yes(request)
-    first = {id: next(iter(one.get("criteria") or ["yes"])) for id, one in questions.items()}
-    return 200, {"answers": {id: {"choice": label, "label": label, "noul": 0.9} for id, label in first.items()}}
+def examples(page):
+    """The commands of each block, and the lines of output that follow it."""
+    for (language, script), (following, shown) in pairwise([*blocks(page), ("", "")]):
+        found = (re.match(r"dgem-matrix (.*)", line) for line in script.replace("\\\n", "").splitlines())
+        if language == "sh" and (commands := [shlex.split(match[1], comments=True) for match in found if match]):
+            yield commands, shown.splitlines() if following == "text" else []
 
 
 @pytest.fixture
-def stage(command, bucket, tmp_path, monkeypatch):
+def stage(command, monkeypatch):
     """The files and servers that the pages speak of. Returns what turns a page's word into one that runs here."""
     shutil.copytree(ROOT / "examples", "examples")
-    shutil.copy("examples/tickets/tickets.csv", ".")
-    small = own_matrix(tmp_path)
-    Path("items.jsonl").write_text(Path("items.jsonl").read_text().replace('"c17"', '"t-17"'))
-    suites = {"tickets": json.loads(small.read_text())["suites"]["items"]}
-    tiers = {tier: ["tickets"] for tier in ("T0", "T1")}
-    small.write_text(json.dumps({"version": "small", "tiers": tiers, "suites": suites}))
-    monkeypatch.setenv("EXAMPLE_KEY", "a-key-for-the-example")
-    with scripted(any_model) as server:
-        monkeypatch.setenv("OLD_URL", server.url)
-        monkeypatch.setenv("NEW_URL", server.url)
-
-        def local(word):
-            word = re.sub(r"(?<==)(URL$|https?://[^#]*)", server.url, word)
-            word = re.sub(r"^(gs://(my-bucket|runs)|\$MATRIX_UPLOAD)", bucket, word)
-            return {"builtin": str(small), "my-bucket": BUCKET}.get(word, word)
-
-        monkeypatch.setenv("MATRIX_TARGETS", f"prod={server.url}")
-        yield local
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with hosted(ChatStandIn(chat_settings())) as old, hosted(ChatStandIn(chat_settings("call-as-text"))) as new:
+        monkeypatch.setenv("OLD_URL", old.url)
+        monkeypatch.setenv("NEW_URL", new.url)
+        yield lambda word: {"http://127.0.0.1:8001": old.url, "http://127.0.0.1:8002": new.url}.get(word, word)
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if commands(page)], ids=lambda page: str(page.relative_to(ROOT))
+    "page", [page for page in PAGES if any(examples(page))], ids=lambda page: str(page.relative_to(ROOT))
 )
-def test_a_page_s_commands_run(page, stage, command):
-    for place in (place for place in RECORDED if place in page.read_text() or page.name == "trends.md"):
-        command("run", "--matrix=own.json", "--tier=T1", "--out-dir", stage(place))
-    for number, words in enumerate(commands(page)):
-        assert make_parser(words).parse_args(words).execute
-        if words[0] == "run":
-            words = ["--matrix", "builtin", "run", f"--label=page-{number}", *words[1:]]
-        if words[0] == "lock-receipts":
-            words += ["--min-bytes=1"]
-        if words[0] not in ONLY_PARSED:
-            result = command(*map(stage, words))
-            assert result.code == 0, (words, result.err)
+@pytest.mark.slow
+@pytest.mark.sampled
+def test_a_page_s_commands_print_what_it_shows(page, stage, command):
+    for commands, shown in examples(page):
+        said = ""
+        for words in commands:
+            assert make_parser(words).parse_args(words).execute
+            if words[0] not in ONLY_PARSED and "RUN_DIR" not in words:
+                result = command(*map(stage, words))
+                assert result.code == ("FAIL. " in result.err), (words, result.err)
+                said += result.out + result.err
+        assert [line for line in shown if line not in said] == [], said
 
 
 def test_the_python_page_runs(stage, capsys):
-    (code,) = blocks(ROOT / "docs/python.md", "python")
-    exec(code.replace('"builtin"', repr(stage("builtin"))), {})
+    ((_, code),) = blocks(ROOT / "docs/python.md")
+    exec(code, {})
     assert "{'new': 'PASS'}" in capsys.readouterr().out
+
+
+def test_the_page_of_commands_is_current():
+    assert (ROOT / "docs/commands.md").read_text() == commands_page(), "run `make docs`"
+
+
+def test_every_threshold_is_in_the_manual():
+    page = (ROOT / "docs/matrices.md").read_text()
+    assert [name for name in Thresholds.model_fields if f"`{name}`" not in page] == []
+
+
+def test_only_dgem_s_own_pages_use_its_words():
+    pages = (page for page in PAGES if page.name != "dgem.md" and page.parent.name != "examples")
+    assert [page.name for page in pages if re.search(r"noul|systemone", page.read_text())] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
