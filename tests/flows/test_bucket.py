@@ -90,6 +90,8 @@ def task_runs(flow_run_name):
         return eventually(look, 30)
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_prefect_has_the_edges_and_a_finished_step_is_cached_on_another_machine(target, bucket, monkeypatch, tmp_path):
     target.run("--out-dir", f"{bucket}/dag")
     tasks = task_runs("dag")

@@ -59,6 +59,8 @@ def test_every_task_run_is_stored_and_no_secret_is(alone, tmp_path):
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the child through /proc")
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_the_server_dies_with_its_parent(alone, tmp_path):
     asked, done = threading.Event(), threading.Event()
     with scripted(lambda request: (asked.set(), done.wait(60), None)[-1]) as server:

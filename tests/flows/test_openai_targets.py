@@ -36,6 +36,8 @@ def test_labels_alone_gate_an_upgrade(pair, tmp_path):
     assert list(read_json("run/latency__new__r1.json")["modes"]) == ["q1", "long_q1"]
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_wide_choices_and_several_questions(pair, tmp_path):
     def picks_o42(body):
         found = re.search(r"^([A-Z])\. o42$", body["messages"][1]["content"], re.MULTILINE)

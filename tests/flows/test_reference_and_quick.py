@@ -76,6 +76,8 @@ def test_quick_repeats_only_the_cases_that_differ(command, tmp_path):
     assert [(run["n"], run["correct"]) for run in summary["suites"]["items"]["new"]["runs"]] == [(200, 197)]
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_the_plan_counts_the_requests_that_are_sent(command):
     with running(key_for("builtin"), Settings(speed=0)) as server:
         suites = ["--only", "contract", "builtin_wide", "probes", "builtin_chat", "latency", "--latency-n=2"]

@@ -9,6 +9,8 @@ from tests.support.command import read_json, start
 from tests.support.scripted import HEALTHY, Stalling, own_matrix, says_yes, scripted
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_after_kill_only_the_requests_in_flight_are_repeated(command, tmp_path):
     stalling = Stalling(says_yes, 300)
     with scripted(stalling) as server:

@@ -68,6 +68,8 @@ def test_without_a_terminal_progress_is_plain_lines(command, tmp_path, monkeypat
     assert "\x1b" not in err and "\r" not in err and "prefect" not in err.lower()
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_a_terminal_gets_a_bar_for_each_target(command, tmp_path):
     reader, terminal = pty.openpty()
     shown = b""
@@ -82,6 +84,8 @@ def test_a_terminal_gets_a_bar_for_each_target(command, tmp_path):
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_an_interruption_prints_the_command_that_resumes(command, tmp_path, interruption):
     stalling = Stalling(says_yes, 100)
     with scripted(stalling) as server:

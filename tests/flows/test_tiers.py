@@ -54,6 +54,8 @@ def test_a_healthy_stand_in_passes_t1(run):
     assert len(read_json("run/summary.json")["di_probes"]["new"]) == 12
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_the_suites_of_t2_alone(run):
     verdicts = run("T2", "--confirm", "--only", "typed", "bbox", "decision_index", "di_kit_compat")
     assert [verdicts[name] for name in ("typed", "bbox", "decision_index")] == ["PASS", "INFO", "INFO"]

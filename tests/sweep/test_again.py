@@ -125,6 +125,8 @@ def test_after_a_signal_only_the_requests_in_flight_are_repeated(sweep, serve, h
     assert matrix(folder) == dict.fromkeys(ids, "1 stable") and not (folder / ".journal").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_a_sweep_lives_in_a_bucket(sweep, serve, bucket):
     server = serve(lambda r: (404, {}) if asked(r) == "y" and len(server.posts) <= 2 else says("good"))
     write_cases("x", "y")

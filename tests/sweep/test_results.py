@@ -6,6 +6,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from tests.support.command import read_json
 from tests.support.scripted import chat_reply
 from tests.sweep.support import asked, cases_in, matrix, says, trials, write_cases
@@ -121,6 +123,8 @@ def test_a_429_is_waited_out(sweep, serve):
     assert second.at - first.at >= 0.4 and matrix() == {"x": "1 stable"}
 
 
+@pytest.mark.slow
+@pytest.mark.sampled
 def test_an_endless_429_ends_and_spares_the_other_models(sweep, serve, monkeypatch):
     monkeypatch.setenv("DGEM_MATRIX_BACKOFF", "0.001")
     busy, ids = serve(lambda r: (429, {"error": "slow down"})), [f"c{n}" for n in range(100)]
