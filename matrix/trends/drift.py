@@ -98,8 +98,10 @@ def follow_drift(scores: RunScores, folder: Location) -> dict[str, Drift]:
     """By candidate. Another reference has another file, so pinning one starts anew."""
     header, found = scores.header, {}
     source = header.target(PINNED).source
-    for target in header.candidates if source and not header.stopped_early else ():
-        pinned = fingerprint(source and (source.run_ids, source.recorded))
+    if source is None or header.stopped_early:
+        return {}
+    pinned = fingerprint((source.run_ids, source.recorded))
+    for target in header.candidates:
         file = folder / f"{header.tier}-{target}-{pinned}.json"
         try:
             history = History.model_validate_json(file.read()) if file.exists() else History()
